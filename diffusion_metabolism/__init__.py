@@ -1,0 +1,1 @@
+"""Disc, contact and strain to oxygen, glucose, lactate and ATP."""

@@ -1,0 +1,1 @@
+"""Joint geometry and force to contact and strain in the disc."""

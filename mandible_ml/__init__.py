@@ -1,0 +1,1 @@
+"""Voxels to risk score, saliency and risk regions."""

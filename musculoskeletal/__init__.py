@@ -1,0 +1,1 @@
+"""Jaw and bite to muscle and joint forces."""

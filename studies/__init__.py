@@ -1,0 +1,1 @@
+"""Cohorts, the pipeline, statistics, the report and the command line."""
