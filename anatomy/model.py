@@ -1,7 +1,7 @@
 """The data that passes between the science packages.
 
-Coordinates are mm in the jaw frame: origin midway between the condyle centres, x forward in the occlusal plane, y to the
-patient's left through both condyle centres, z up.
+Coordinates are mm in the jaw frame: origin midway between the condyle centres, x forward in the occlusal plane,
+y to the patient's left through both condyle centres, z up.
 """
 
 from collections.abc import Mapping
