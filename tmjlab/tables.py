@@ -53,6 +53,11 @@ class Table:
     preamble: list[list[str]]  # the rows above the header
     separator: str | None  # None for a workbook
 
+    def holds_numbers(self, column: str) -> bool:
+        """Whether most of the filled cells are meant as numbers, so that a typing slip cannot turn them into text."""
+        filled = self.cells[column][~self.cells[column].str.casefold().isin(MISSING_NUMBERS)]
+        return bool(filled.str.fullmatch(r"[-+−]?[\d.,' ]*\d\.?([eE][-+]?\d+)?").mean() >= 0.5)
+
     def numbers(self, column: str) -> NDArray[np.float64]:
         """A column with a decimal point or a decimal comma. Empty cells are NaN, and other text is an error."""
         text = self.cells[column].str.replace("−", "-")
