@@ -1,0 +1,111 @@
+"""Who is in a study, and where their files are."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from studies.inference.settings import StatisticsSettings
+from studies.people import describe_people
+from tmjlab.errors import InputError
+from tmjlab.tables import Table, read_table
+
+MAX_PARTICIPANTS = 100_000
+SCAN_SUFFIX = re.compile(r"\.(stl|obj|ply|vtk|vtp|(seg\.)?nrrd|nhdr|nii(\.gz)?|mha|mhd)$", re.IGNORECASE)
+FILE_COLUMNS = (
+    *("mandible", "landmarks", "attachments"),
+    *("emg", "mvc", "bite_force", "motion"),
+    *("disc_left", "disc_right", "fossa_left", "fossa_right"),
+)
+
+
+@dataclass(frozen=True)
+class Participant:
+    name: str
+    files: Mapping[str, Path] = field(hash=False)  # under the names of FILE_COLUMNS; only `mandible` is always there
+    label: str | None = None  # the mandible's name or number in a label map that holds several
+    surfaces: Literal["bone", "articular"] = "bone"
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    participants: Sequence[Participant]
+    people: pd.DataFrame  # `participant`, and the columns that are carried into every table
+
+    @property
+    def generated(self) -> bool:
+        """Whether any jaw is marked as made by a program."""
+        return "source" in self.people and bool((self.people["source"].str.casefold() == "generated").any())
+
+
+def read_cohort(path: Path, settings: StatisticsSettings | None = None) -> Cohort:
+    """A folder of mandibles, a table, or one mandible. A missing file fails its participant later, and nobody else."""
+    settings = settings or StatisticsSettings()
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder. Give a folder of mandibles, or a CSV or Excel table.")
+    if path.is_file() and not SCAN_SUFFIX.search(path.name):
+        return _cohort_from_table(read_table(path, ["participant", "mandible"]), settings)
+    if settings.covariates:
+        raise InputError(f"{path}: covariates need a cohort table that holds them. Give the table instead.")
+    return cohort_from_files([path])
+
+
+def cohort_from_files(paths: Sequence[Path]) -> Cohort:
+    """Each file's stem is its participant. `NAME.mrk.json` beside a mandible holds its corrected landmarks."""
+    scans = [scan for path in paths for scan in (_scans_in(path) if path.is_dir() else [path])]
+    participants = []
+    for scan in scans:
+        name = SCAN_SUFFIX.sub("", scan.name)
+        files = {"mandible": scan.absolute()}
+        if (landmarks := scan.with_name(f"{name}.mrk.json")).is_file():
+            files["landmarks"] = landmarks.absolute()
+        participants.append(Participant(name, files))
+    _check_names([each.name for each in participants], [str(scan) for scan in scans], "Rename or move one file.")
+    return Cohort(participants, pd.DataFrame({"participant": [each.name for each in participants]}))
+
+
+def _scans_in(folder: Path) -> list[Path]:
+    scans = sorted(path for path in folder.iterdir() if SCAN_SUFFIX.search(path.name) and path.name[0] != ".")
+    if not scans:
+        raise InputError(
+            f"{folder}: holds no mandibles (STL, OBJ, PLY, VTK, VTP, NRRD, NIfTI or MHA). Subfolders are not searched: "
+            "give the folder that holds the files, or a table with the columns participant and mandible."
+        )
+    return scans
+
+
+def _cohort_from_table(table: Table, settings: StatisticsSettings) -> Cohort:
+    people = describe_people(table, settings)
+    cells, file = table.cells, table.path.name
+    _check_names(cells["participant"].tolist(), [f"{file}, row {row}" for row in cells.index], "Keep one row a person.")
+    participants = []
+    for number, row in zip(cells.index, cells.to_dict("records"), strict=True):
+        surfaces = row.get("surfaces", "").casefold() or "bone"
+        if surfaces not in ("bone", "articular"):
+            raise InputError(f"{file}, row {number}: surfaces is {row['surfaces']!r}. Write bone or articular.")
+        if row.get("mri"):
+            raise InputError(
+                f"{file}, row {number}: this version cannot take a disc from MRI, and would use the generic one. "
+                "Give the segmented disc in disc_left and disc_right, or remove the mri column."
+            )
+        files = {
+            column: table.path.absolute().parent / Path(row[column].replace("\\", "/")).expanduser()
+            for column in FILE_COLUMNS
+            if row.get(column)
+        }
+        participants.append(Participant(row["participant"], files, row.get("label") or None, surfaces))
+    carried = [name for name in cells if name not in (*FILE_COLUMNS, "label", "surfaces", *people)]
+    return Cohort(participants, people.join(cells[carried]).reset_index(drop=True))
+
+
+def _check_names(names: Sequence[str], places: Sequence[str], remedy: str) -> None:
+    if len(names) > MAX_PARTICIPANTS:
+        raise InputError(f"{len(names)} participants are more than the limit of {MAX_PARTICIPANTS}. Split the cohort.")
+    seen: dict[str, str] = {}
+    for name, place in zip(names, places, strict=True):
+        if name.casefold() in seen:
+            raise InputError(f"The participant {name!r} appears twice: {seen[name.casefold()]} and {place}. {remedy}")
+        seen[name.casefold()] = place

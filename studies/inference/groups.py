@@ -1,0 +1,76 @@
+"""Differences between each group and the reference group."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, fields
+
+import pandas as pd
+from statsmodels.stats.multitest import multipletests
+
+from studies.inference.mixed_model import Effect, fit_mixed_model
+from studies.inference.settings import StatisticsSettings
+from tmjlab.errors import SolverError
+
+# Rows that differ in one of these describe different experiments, and are never pooled.
+CONDITIONS = ("bite_point", "bite_force_n", "load_case", "load_n")
+MIN_PEOPLE_PER_GROUP = 2
+COLUMNS = [
+    *("measure", "contrast"),
+    *(field.name for field in fields(Effect)),
+    *("p_adjusted", "people_group", "people_reference", "message"),
+]
+
+
+def compare_groups(tables: Sequence[tuple[pd.DataFrame, Sequence[str]]], settings: StatisticsSettings) -> pd.DataFrame:
+    """One row for each measure and contrast. Each table comes with its measures, and has `participant` and `group`.
+
+    `p_adjusted` is Holm's, over all the rows. A fit that fails has no numbers, and says why in `message`.
+    """
+    rows = [
+        {"measure": name, **row}
+        for table, measures in tables
+        for name, measure, part in _split_by_condition(table, measures)
+        for row in _contrasts(part, measure, settings)
+    ]
+    result = pd.DataFrame(rows, columns=COLUMNS).astype({"p_value": float, "p_adjusted": float})
+    if (fitted := result["p_value"].notna()).any():
+        result.loc[fitted, "p_adjusted"] = multipletests(result["p_value"][fitted], method="holm")[1]
+    return result
+
+
+def _split_by_condition(table: pd.DataFrame, measures: Sequence[str]) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    conditions = [name for name in CONDITIONS if name in table]
+    for measure in measures:
+        if not conditions:
+            yield measure, measure, table
+            continue
+        for values, part in table.groupby(conditions, sort=False, dropna=False):
+            words = (f"{value:g} N" if isinstance(value, float | int) else str(value) for value in values)
+            yield f"{measure} ({', '.join(words)})", measure, part
+
+
+def _contrasts(table: pd.DataFrame, measure: str, settings: StatisticsSettings) -> Iterator[dict[str, object]]:
+    reference, covariates = settings.reference, list(settings.covariates)
+    groups = [group for group in table["group"].dropna().unique() if group != reference]
+    known = table.dropna(subset=[measure, "group", *covariates])
+    people = known.groupby("group")["participant"].nunique().reindex([reference, *groups], fill_value=0)
+    enough = people.index[people >= MIN_PEOPLE_PER_GROUP]
+    known = known[known["group"].isin(enough)]
+
+    effects: dict[str, Effect] = {}
+    failure = f"needs at least {MIN_PEOPLE_PER_GROUP} people with values in both groups"
+    if reference in enough and len(enough) > 1:
+        predictors = pd.DataFrame({f"group {group}": known["group"] == group for group in enough if group != reference})
+        if covariates:
+            predictors = predictors.join(pd.get_dummies(known[covariates], drop_first=True))
+        try:
+            effects = fit_mixed_model(known[measure].to_numpy(float), predictors, known["participant"])
+        except SolverError as error:
+            failure = str(error)
+    for group in groups:
+        effect = effects.get(f"group {group}")
+        yield {
+            "contrast": f"{group} - {reference}",
+            "people_group": people[group],
+            "people_reference": people[reference],
+            **(asdict(effect) | {"message": ""} if effect else {"message": f"not fitted: {failure}"}),
+        }

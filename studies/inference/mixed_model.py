@@ -1,0 +1,82 @@
+"""A linear model with a random intercept for each person, by REML."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, stats
+from statsmodels.regression.linear_model import OLS
+from statsmodels.regression.mixed_linear_model import MixedLM, MixedLMParams
+
+from anatomy.model import Floats, Indices
+from tmjlab.errors import SolverError
+
+# Between-person over within-person variance. At the ends the fit equals least squares on rows, or on persons' means.
+LOG_RATIO_BOUNDS = (-14.0, 20.0)
+
+
+@dataclass(frozen=True)
+class Effect:
+    estimate: float
+    standard_error: float
+    ci_low: float
+    ci_high: float
+    p_value: float
+    degrees_of_freedom: int
+    effect_size: float  # the estimate over the standard deviation of one measurement, between and within people
+
+
+def fit_mixed_model(values: Floats, predictors: pd.DataFrame, people: pd.Series) -> dict[str, Effect]:
+    """Each predictor's effect, with a 95% t interval whose degrees of freedom count people and not rows."""
+    person = pd.factorize(people)[0]
+    design = np.column_stack([np.ones(len(values)), predictors.to_numpy(float)])
+    freedom = int(person.max()) + 1 - design.shape[1]
+    if freedom < 1:
+        raise SolverError("too few people for this model")
+    if np.linalg.matrix_rank(design) < design.shape[1]:
+        raise SolverError("a covariate is constant, or cannot be told apart from the group")
+    unexplained = OLS(values, design).fit().resid.std()
+    if unexplained <= 1e-9 * np.abs(values).max():
+        raise SolverError("the measure does not vary within the groups")
+
+    rows_of_person = np.bincount(person)[person]
+    repeats = values - pd.Series(values).groupby(person).transform("mean").to_numpy()
+    if rows_of_person.max() > 1 and repeats.std() < 1e-3 * unexplained:
+        # One value written on both sides has no within-person variance, and REML would count it twice.
+        means = predictors.astype(float).groupby(person).mean()
+        return fit_mixed_model(pd.Series(values).groupby(person).mean().to_numpy(), means, means.index.to_series())
+    ratio = _variance_ratio(values, design, person) if rows_of_person.max() > 1 else 0.0
+    # Taking this share of each person's mean off their rows leaves the errors independent.
+    shrink = 1 - 1 / np.sqrt(1 + rows_of_person * ratio)
+    both = pd.DataFrame(np.column_stack([values, design]))
+    whitened = both.to_numpy() - shrink[:, None] * both.groupby(person).transform("mean").to_numpy()
+    fit = OLS(whitened[:, 0], whitened[:, 1:]).fit()
+    spread = np.sqrt(fit.scale * (1 + ratio))
+    reach = stats.t.ppf(0.975, freedom)
+    return {
+        name: Effect(
+            estimate=float(estimate),
+            standard_error=float(error),
+            ci_low=float(estimate - reach * error),
+            ci_high=float(estimate + reach * error),
+            p_value=float(2 * stats.t.sf(abs(estimate) / error, freedom)),
+            degrees_of_freedom=freedom,
+            effect_size=float(estimate / spread),
+        )
+        for name, estimate, error in zip(predictors.columns, fit.params[1:], fit.bse[1:], strict=True)
+    }
+
+
+def _variance_ratio(values: Floats, design: Floats, person: Indices) -> float:
+    """Search the one free parameter directly: MixedLM's own optimisers crash or stop short when it is near zero."""
+    model = MixedLM((values - values.mean()) / values.std(), design, person)
+    model.reml, model.cov_pen, model.fe_pen, model._cov_sing = True, None, None, 0
+
+    def deviance(log_ratio: float) -> float:
+        parameters = MixedLMParams.from_components(np.zeros(design.shape[1]), cov_re=np.exp([[log_ratio]]))
+        return -float(model.loglike(parameters, profile_fe=True))
+
+    best = optimize.minimize_scalar(deviance, bounds=LOG_RATIO_BOUNDS, method="bounded", options={"xatol": 1e-4})
+    if not (best.success and np.isfinite(best.fun)):
+        raise SolverError("the mixed model did not converge")
+    return float(np.exp(best.x))
