@@ -28,6 +28,7 @@ dependencies:
   - scikit-learn=1.9
   # Files, workers and the interface
   - charset-normalizer=3.5
+  - filelock=4
   - jinja2=3.1
   - loky=3.5
   - matplotlib-base=3.11
@@ -35,6 +36,7 @@ dependencies:
   - pillow=12
   - pydantic=2.14
   - rich=15
+  - safetensors=0.8
   - threadpoolctl=3.7
   - typer=0.27
   # Tests and benchmarks

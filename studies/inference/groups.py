@@ -28,16 +28,21 @@ def compare_groups(tables: Sequence[tuple[pd.DataFrame, Sequence[str]]], setting
     rows = [
         {"measure": name, **row}
         for table, measures in tables
-        for name, measure, part in _split_by_condition(table, measures)
+        for name, measure, part in split_by_condition(table, measures)
         for row in _contrasts(part, measure, settings)
     ]
-    result = pd.DataFrame(rows, columns=COLUMNS).astype({"p_value": float, "p_adjusted": float})
-    if (fitted := result["p_value"].notna()).any():
-        result.loc[fitted, "p_adjusted"] = multipletests(result["p_value"][fitted], method="holm")[1]
-    return result
+    return with_holm(pd.DataFrame(rows, columns=COLUMNS))
 
 
-def _split_by_condition(table: pd.DataFrame, measures: Sequence[str]) -> Iterator[tuple[str, str, pd.DataFrame]]:
+def with_holm(tests: pd.DataFrame) -> pd.DataFrame:
+    """Fill `p_adjusted` by Holm's method, which holds however the measures are correlated."""
+    p_values = tests["p_value"].dropna().astype(float)
+    adjusted = multipletests(p_values, method="holm")[1] if len(p_values) else []
+    return tests.assign(p_adjusted=pd.Series(adjusted, index=p_values.index, dtype=float))
+
+
+def split_by_condition(table: pd.DataFrame, measures: Sequence[str]) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Each measure at each load: its label, its column and its rows."""
     conditions = [name for name in CONDITIONS if name in table]
     for measure in measures:
         if not conditions:

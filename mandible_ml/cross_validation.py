@@ -1,0 +1,90 @@
+"""Score and explain each person with a network that never saw them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from anatomy.model import Floats, Indices, Mask
+from mandible_ml.evaluation import NEVER_HELD_OUT, best_threshold
+from mandible_ml.network import MandibleNet
+from mandible_ml.saliency import Explanation, explain, score, views_of
+from mandible_ml.settings import ClassifierSettings
+from mandible_ml.training import train, untrained_network
+
+THRESHOLD_VIEWS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """One fit. `bones_mm` holds, for each person, the points of a lattice of `point_spacing_mm` that lie in bone."""
+
+    bones_mm: Sequence[Floats]
+    is_case: Mask
+    held_out: Mask
+    settings: ClassifierSettings
+    seed: tuple[int, ...]
+    explain: bool
+
+    def train(self) -> MandibleNet:
+        bones_mm = [self.bones_mm[person] for person in np.flatnonzero(~self.held_out)]
+        return train(bones_mm, self.is_case[~self.held_out], self.settings, np.random.default_rng(self.seed))
+
+
+@dataclass(frozen=True, eq=False)
+class FoldResult:
+    threshold: float  # chosen on the fold's training people
+    scores: dict[int, float]  # by held-out person
+    explanations: dict[int, Explanation]
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfFold:
+    """Scores and thresholds are NaN for people whom a fixed split never holds out."""
+
+    folds: Indices
+    scores: Floats
+    thresholds: Floats
+    explanations: dict[int, Explanation]
+
+
+def assess(fold: Fold, network: MandibleNet) -> FoldResult:
+    settings = fold.settings
+    quick = settings.model_copy(update={"views": min(settings.views, THRESHOLD_VIEWS)})
+    training = [fold.bones_mm[person] for person in np.flatnonzero(~fold.held_out)]
+    fitted = np.array([score(network, views_of(bone_mm, quick)) for bone_mm in training])
+    untrained = untrained_network(training, settings) if fold.explain else None
+    scores, explanations = {}, {}
+    for person in np.flatnonzero(fold.held_out).tolist():
+        views = views_of(fold.bones_mm[person], settings)
+        scores[person] = score(network, views)
+        if untrained:
+            explanations[person] = explain(network, untrained, fold.bones_mm[person], views, settings.voxel_mm)
+    return FoldResult(best_threshold(fitted, fold.is_case[~fold.held_out]), scores, explanations)
+
+
+def run_in_turn(folds: Sequence[Fold]) -> Iterable[FoldResult]:
+    return (assess(fold, fold.train()) for fold in folds)
+
+
+def cross_validate(
+    bones_mm: Sequence[Floats],
+    is_case: Mask,
+    folds: Indices,
+    settings: ClassifierSettings,
+    *,
+    explain: bool = True,
+    run: Callable[[Sequence[Fold]], Iterable[FoldResult]] = run_in_turn,
+) -> OutOfFold:
+    """`folds` comes from `assign_folds`. `run` may fit them in parallel, and answer in any order."""
+    jobs = [
+        Fold(bones_mm, is_case, folds == number, settings, (settings.seed, number), explain)
+        for number in np.unique(folds[folds != NEVER_HELD_OUT]).tolist()
+    ]
+    scores, thresholds = np.full((2, len(is_case)), np.nan)
+    explanations: dict[int, Explanation] = {}
+    for result in run(jobs):
+        scores[list(result.scores)] = list(result.scores.values())
+        thresholds[list(result.scores)] = result.threshold
+        explanations |= result.explanations
+    return OutOfFold(folds, scores, thresholds, dict(sorted(explanations.items())))

@@ -1,0 +1,63 @@
+"""Constants of the classifier."""
+
+from typing import Any, Literal
+
+from pydantic import PositiveFloat, PositiveInt, model_validator
+
+from tmjlab.settings import Settings, constant
+
+# Sun et al. 2024 give no channel widths or strides; those here are assumed.
+PAPER_RECIPE = {
+    "binary_voxels": True,
+    "field_mm": (112.5, 150.0, 112.5),
+    "channels": (16, 32, 64),
+    "normalisation": False,
+    "steps": 2000,
+    "batch_size": 80,
+    "learning_rate": 1e-3,
+    "one_cycle": False,
+    "warp": 0.0,
+    "shift": False,
+    "views": 1,
+}
+
+
+class ClassifierSettings(Settings):
+    preset: Literal["default", "paper"] = constant("default", "assumed", "paper takes the recipe of Sun et al. 2024")
+
+    voxel_mm: float = constant(2.5, "published", "Voxel size (Sun et al. 2024)", ge=1, le=5)
+    binary_voxels: bool = constant(False, "assumed", "Round each voxel's share of bone to 0 or 1")
+    field_mm: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = constant(
+        (160.0, 160.0, 160.0), "numerical", "The box whose volume pooling divides by; a larger jaw is not cropped"
+    )
+
+    channels: tuple[PositiveInt, PositiveInt, PositiveInt] = constant(
+        (8, 16, 32), "assumed", "Widths of the three convolutions"
+    )
+    normalisation: bool = constant(True, "assumed", "Batch normalisation after each convolution and the pooling")
+    dense_width: int = constant(128, "published", "Width of the two dense layers (Sun et al. 2024)", gt=0)
+    dropout: float = constant(0.3, "published", "Between the dense layers (Sun et al. 2024)", ge=0, lt=1)
+
+    steps: int = constant(400, "assumed", "Adam steps for each fit; fixed, so that test people steer nothing", ge=10)
+    batch_size: int = constant(16, "assumed", "Jaws in a step, half from each group", ge=2, multiple_of=2)
+    learning_rate: float = constant(5e-3, "assumed", "Adam's rate, or its peak under one_cycle", gt=0)
+    one_cycle: bool = constant(True, "assumed", "Raise and then lower the learning rate")
+    warp: float = constant(0.04, "assumed", "Standard deviation of random, volume-preserving warps", ge=0, le=0.2)
+    shift: bool = constant(True, "assumed", "Place each jaw at random against the voxel lattice")
+    erase_chance: float = constant(0.25, "assumed", "Chance that a training jaw has a cube erased", ge=0, le=1)
+    erase_mm: float = constant(10.0, "assumed", "Side of the erased cube", gt=0)
+    views: int = constant(16, "numerical", "Random flips and warps averaged in a score or a saliency map", ge=1)
+
+    folds: int = constant(10, "published", "Cross-validation folds, split by person (Sun et al. 2024)", ge=2)
+    fixed_split: bool = constant(False, "assumed", "Hold out 24 in 104 people once, as Sun et al. 2024 do, not folds")
+    min_people_per_group: int = constant(15, "assumed", "With fewer, the classifier is skipped", ge=5)
+    shuffled_control: bool = constant(True, "assumed", "Repeat the cross-validation with shuffled labels")
+    final_fit: bool = constant(True, "assumed", "Also fit one model on everybody, and save it")
+    salient_ratio: float = constant(2.0, "assumed", "A region is salient at this many times an even share", gt=1)
+    seed: int = constant(0, "numerical", "Seeds the folds, the weights and the warps", ge=0, lt=2**32)
+    device: Literal["auto", "cpu", "cuda"] = constant("auto", "numerical", "auto takes a GPU where there is one")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_preset(cls, given: Any) -> Any:
+        return PAPER_RECIPE | given if isinstance(given, dict) and given.get("preset") == "paper" else given

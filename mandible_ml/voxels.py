@@ -1,0 +1,99 @@
+"""Jaws as clouds of bone points, binned into voxels after a random flip and warp.
+
+Bone fills about 3% of its box, so moving its points is far cheaper than resampling a volume. Each view gets a box of
+its own, so nothing is ever cropped.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from anatomy.model import Floats, Indices
+from mandible_ml.settings import ClassifierSettings
+
+POINTS_PER_VOXEL_EDGE = 2
+# Empty voxels round the bone: the network's reach, and a whole number of its coarsest cells.
+MARGIN_VOXELS = 8
+PERIOD_VOXELS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    """The voxels of a batch of jaws that hold any bone."""
+
+    cells: Indices  # (n, 4): jaw, x, y, z
+    bone_share: Floats  # (n, 1)
+    jaws: int
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One jaw's voxels, and the affine map from the jaw frame to their continuous coordinates."""
+
+    cells: Indices  # (n, 3)
+    bone_share: Floats  # (n,)
+    matrix: Floats
+    offset: Floats
+
+    def locate(self, points_mm: Floats) -> Floats:
+        return points_mm @ self.matrix.T + self.offset
+
+
+def point_spacing_mm(settings: ClassifierSettings) -> float:
+    """The pitch of the lattice on which a jaw's bone points must lie."""
+    return settings.voxel_mm / POINTS_PER_VOXEL_EDGE
+
+
+def random_view(bone_mm: Floats, settings: ClassifierSettings, rng: np.random.Generator, *, training: bool) -> View:
+    """Flip, shear, turn and shift. Volume is kept, since scale jitter would hide size. Training also erases."""
+    warp = np.eye(3) + settings.warp * rng.normal(size=(3, 3)).clip(-2, 2)
+    warp /= np.cbrt(np.linalg.det(warp))
+    if training or settings.views > 1:
+        warp[1] *= rng.choice([-1.0, 1.0])
+    matrix = warp / settings.voxel_mm
+    half_step = 0.5 / POINTS_PER_VOXEL_EDGE
+    start = MARGIN_VOXELS + (rng.uniform(0, PERIOD_VOXELS, 3) if settings.shift else np.full(3, half_step))
+    cells, counts, offset = _bin_points(bone_mm, matrix, start)
+    share = counts / np.float32(POINTS_PER_VOXEL_EDGE**3)
+    if settings.binary_voxels:
+        cells, share = cells[share >= 0.5], np.ones_like(share[share >= 0.5])
+    if training and rng.random() < settings.erase_chance:
+        reach = np.abs(cells - cells[rng.integers(len(cells))] - rng.uniform(-0.5, 0.5, 3))
+        share[(reach < settings.erase_mm / settings.voxel_mm / 2).all(axis=1)] = 0
+    return View(cells, share, matrix, offset)
+
+
+def batch(views: Sequence[View]) -> Voxels:
+    jaw = np.repeat(np.arange(len(views), dtype=np.int32), [len(view.cells) for view in views])
+    cells = np.column_stack([jaw, np.concatenate([view.cells for view in views])])
+    return Voxels(cells, np.concatenate([view.bone_share for view in views])[:, None], len(views))
+
+
+@numba.njit(cache=True, fastmath=True)
+def _bin_points(points: Floats, matrix: Floats, start: Floats) -> tuple[Indices, Floats, Floats]:
+    """Map the points, move their least coordinates to `start`, and count them in unit cells."""
+    moved = np.empty((3, len(points)))
+    offset, shape = np.empty(3), np.empty(3, np.int64)
+    for axis in range(3):
+        along_x, along_y, along_z = matrix[axis]
+        low, high = 1e30, -1e30
+        for point in range(len(points)):
+            value = along_x * points[point, 0] + along_y * points[point, 1] + along_z * points[point, 2]
+            moved[axis, point] = value
+            low, high = min(low, value), max(high, value)
+        offset[axis] = start[axis] - low
+        shape[axis] = int(high + offset[axis]) + 2
+    counts = np.zeros((shape[0], shape[1], shape[2]), np.uint8)
+    cells = np.empty((len(points), 3), np.int32)
+    found = 0
+    for point in range(len(points)):
+        x, y, z = int(moved[0, point] + offset[0]), int(moved[1, point] + offset[1]), int(moved[2, point] + offset[2])
+        cells[found, 0], cells[found, 1], cells[found, 2] = x, y, z
+        found += counts[x, y, z] == 0
+        counts[x, y, z] += 1
+    filled = np.empty(found, np.float32)
+    for cell in range(found):
+        filled[cell] = counts[cells[cell, 0], cells[cell, 1], cells[cell, 2]]
+    return cells[:found], filled, offset

@@ -1,0 +1,62 @@
+"""Anybody's table of measurements, made ready for the statistics."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from studies.inference.groups import CONDITIONS
+from studies.inference.settings import StatisticsSettings
+from studies.people import categories, describe_people
+from tmjlab.errors import InputError
+from tmjlab.tables import read_table
+
+SIDE_NAMES = {"l": "left", "r": "right"}
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    table: pd.DataFrame
+    measures: list[str]
+    text_columns: list[str]  # left out of the statistics
+
+
+def read_measurements(path: Path, settings: StatisticsSettings) -> Measurements:
+    """A CSV or Excel table with `participant`, `group` and numeric columns; with or without `side`."""
+    source = read_table(path, ["participant", "group"])
+    table, cells = describe_people(source, settings), source.cells
+    table["participant"] = table["participant"].groupby(table["participant"].str.casefold()).transform("first")
+    if table["group"].nunique() < 2:
+        raise InputError(f"{path.name}: the column group names fewer than two groups, so there is nothing to compare.")
+    for column in ("group", "sex", *settings.covariates):
+        if column in table:
+            table[column] = _one_value_a_person(table, column, path)
+    if "side" in cells:
+        table["side"] = categories(cells["side"].str.casefold().replace(SIDE_NAMES))
+    conditions = [name for name in CONDITIONS if name in cells]
+    for name in conditions:
+        table[name] = source.numbers(name) if name.endswith("_n") else categories(cells[name])
+    if "side" in table and (repeated := table.duplicated(["participant", "side", *conditions])).any():
+        row = repeated.idxmax()
+        raise InputError(
+            f"{path.name}, row {row}: {table['participant'][row]!r} already has a row for this side. "
+            "Keep one row for each participant and side."
+        )
+    others = [name for name in cells if name not in table]
+    measures = [name for name in others if source.holds_numbers(name)]
+    if not measures:
+        raise InputError(f"{path.name}: none of the columns {others[:8]} holds numbers. Put units in the header only.")
+    table = pd.concat([table, pd.DataFrame({name: source.numbers(name) for name in measures}, table.index)], axis=1)
+    return Measurements(table, measures, [name for name in others if name not in measures])
+
+
+def _one_value_a_person(table: pd.DataFrame, column: str, path: Path) -> pd.Series:
+    """People often fill in only a person's first row."""
+    of_person = table.groupby("participant")[column].transform("first")
+    if (differs := table[column].notna() & (table[column] != of_person)).any():
+        row = differs.idxmax()
+        raise InputError(
+            f"{path.name}, row {row}: {table['participant'][row]!r} has {column} {table[column][row]} here and "
+            f"{of_person[row]} above. Give each person one {column}, and different people different names."
+        )
+    return of_person

@@ -1,0 +1,75 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from studies.folder import StudyRecord, open_study_folder, participant_folder
+from tmjlab.errors import InputError
+
+
+def write_study(root, files, stages=("measure",), inputs=()):
+    with open_study_folder(root, stages) as folder:
+        for name, text in files.items():
+            (folder.draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder.draft / name).write_text(text)
+        folder.publish(StudyRecord(stages=list(stages)), inputs)
+
+
+def contents(root):
+    paths = [path for path in root.rglob("[!.]*") if path.is_file() and path.name != "study.json"]
+    return {path.relative_to(root).as_posix(): path.read_text() for path in paths}
+
+
+def test_a_rerun_drops_stale_results_and_keeps_all_that_the_user_wrote(tmp_path):
+    write_study(tmp_path, {"a.csv": "1", "b.csv": "1", "points.json": "1", "participants/gone/jaw.png": "1"})
+    for name in ("b.csv", "points.json", "notes.txt"):
+        (tmp_path / name).write_text("mine")
+    for _ in range(2):
+        write_study(tmp_path, {"a.csv": "2", "b.csv": "2", "points.json": "2"}, inputs=[tmp_path / "points.json"])
+    kept = dict.fromkeys(["edited-1-b.csv", "points.json", "notes.txt"], "mine")
+    assert contents(tmp_path) == {"a.csv": "2", "b.csv": "2"} | kept
+    assert not (tmp_path / "participants").exists()
+
+
+def test_an_interrupted_run_leaves_the_earlier_study_whole(tmp_path):
+    write_study(tmp_path, {"a.csv": "1"})
+
+    def interrupted():
+        with open_study_folder(tmp_path, ["measure"]) as folder:
+            (folder.draft / "a.csv").write_text("2")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert contents(tmp_path) == {"a.csv": "1"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("thesis.docx", "", "did not write"),
+        ("study.json", '{"title": "mine"}', "another program's"),
+        ("study.json", '{"format": "tmjlab study", "format_version": 2}', "newer tmjlab"),
+    ],
+)
+def test_a_folder_that_is_not_ours_is_left_alone(tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=cause):
+        write_study(tmp_path, {})
+    assert (tmp_path / name).read_text() == text
+
+
+def test_a_smaller_run_cannot_drop_a_stage_and_two_cannot_write_at_once(tmp_path):
+    write_study(tmp_path, {}, stages=["measure", "bite"])
+    with pytest.raises(InputError, match="results of bite"):
+        write_study(tmp_path, {})
+    with open_study_folder(tmp_path, ["measure", "bite"]), pytest.raises(InputError, match="another tmjlab"):
+        write_study(tmp_path, {}, stages=["measure", "bite"])
+
+
+@given(st.lists(st.text(st.sampled_from("a./\\ <=~ü"), min_size=1), min_size=2, max_size=2, unique=True))
+def test_every_name_gets_a_folder_of_its_own_inside_the_study(names):
+    folders = [Path("/study", participant_folder(name)).resolve() for name in names]
+    assert folders[0] != folders[1]
+    assert {folder.parent for folder in folders} == {Path("/study/participants")}

@@ -1,0 +1,68 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from studies.inference.balance import imbalance_warnings
+from studies.inference.pca import LENGTHS, principal_components
+from studies.inference.regressions import regress_on_shape
+from studies.inference.settings import StatisticsSettings
+from studies.measurements import read_measurements
+from tmjlab.errors import InputError
+
+
+def test_two_measures_with_correlation_r_share_their_variance_as_one_plus_and_minus_r():
+    values = np.random.default_rng(0).normal(size=(30, 2)) @ [[1, 40], [0, 30]]
+    table = pd.DataFrame(values, columns=["a", "b"]).assign(participant=range(30))
+    r = table["a"].corr(table["b"])
+    result = principal_components(table, ["a", "b"])
+    first = result.loadings.query("component == 'pc1'")
+    assert first["variance_share"].tolist() == pytest.approx([(1 + r) / 2] * 2)
+    assert first["loading"].tolist() == pytest.approx([0.5**0.5] * 2)
+    assert first["correlation"].iloc[0] == pytest.approx(result.scores["pc1"].corr(table["a"]))
+
+
+def test_a_regression_finds_a_planted_slope_and_counts_people_not_sides():
+    rng = np.random.default_rng(1)
+    shape = pd.DataFrame(rng.normal(100, 5, (16, 5)), columns=[*LENGTHS, "condyle_flatness"])
+    shape = shape.assign(participant=np.repeat(range(8), 2), side=["left", "right"] * 8)
+    forces = shape[["participant", "side"]].assign(
+        bite_force_n=30.0, joint_force_n=50 - 0.2 * shape["length_3d_mm"], moment_arm_ratio=0.3
+    )
+    fits = regress_on_shape({"morphometrics": shape, "joint_forces": forces.iloc[::-1]})
+    fit = fits.set_index(["outcome", "predictor"]).loc["joint_force_n (30 N)", "length_3d_mm"]
+    assert fit[["slope", "intercept", "r_squared", "people"]].tolist() == pytest.approx([-0.2, 50, 1, 8])
+
+
+def test_groups_that_differ_in_sex_or_age_are_pointed_out():
+    people = pd.DataFrame({"participant": range(20), "group": ["control"] * 10 + ["case"] * 10})
+    people = people.assign(sex=["female", "male"] * 10, age=list(range(30, 40)) * 2)
+    assert imbalance_warnings(people, "control") == []
+    people.loc[10:, ["sex", "age"]] = "female", 45
+    sex, age = imbalance_warnings(people, "control")
+    assert "100% female in case, 50% in control" in sex
+    assert "mean 45 in case, 34 in control" in age
+
+
+def read(tmp_path, text):
+    (tmp_path / "table.csv").write_text(text)
+    return read_measurements(tmp_path / "table.csv", StatisticsSettings())
+
+
+def test_a_group_written_on_a_persons_first_row_holds_for_both_sides(tmp_path):
+    result = read(tmp_path, "participant,side,group,x,note\nP1,L,Control,1,a\np1,R,,2,b\nP2,L,tmd,3,\n")
+    assert result.table[["participant", "group"]].to_numpy().tolist() == [["P1", "control"]] * 2 + [["P2", "tmd"]]
+    assert (result.measures, result.text_columns) == (["x"], ["note"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("1,left,control,1\n1,right,case,2\n", "row 3: '1' has group case here and control above"),
+        ("1,left,control,1\n1,L,control,2\n2,left,case,2\n", "row 3: '1' already has a row"),
+        ("1,left,control,1\n2,left,case,2\n3,left,case,2O\n", "row 4.*not a number"),
+        ("1,left,control,1\n2,left,control,2\n", "fewer than two groups"),
+    ],
+)
+def test_a_table_that_would_give_wrong_statistics_is_refused(tmp_path, rows, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, "participant,side,group,x\n" + rows)
