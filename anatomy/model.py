@@ -19,6 +19,8 @@ Side = Literal["left", "right"]
 SIDES: tuple[Side, Side] = ("left", "right")
 SIDE_SIGN: Mapping[Side, float] = {"left": 1.0, "right": -1.0}
 
+RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])  # a half turn, not a reflection
+
 REGIONS = ("condyle", "coronoid", "ramus", "body", "chin")
 
 MIDLINE_LANDMARKS = ("menton", "gnathion", "pogonion", "incisor")
@@ -43,6 +45,16 @@ class Surface:
 
     points_mm: Floats
     triangles: Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """What a file holds, in its own coordinates and unit, before any repair."""
+
+    surface: Surface
+    voxel: tuple[float, float, float] | None = None  # of a label map
+    edge_points: Floats | None = None  # centres of the labelled voxels that touch the edge of a label map
+    assumptions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +97,7 @@ class Mandible:
     condyles: Mapping[Side, Surface]  # head and neck, finely sampled, smoothed without shrinking, open below
     voxel_mm: tuple[float, float, float] | None = None  # of a label map
     assumptions: tuple[str, ...] = ()  # what was inferred about the file, such as its unit
+    flags: tuple[str, ...] = ()  # doubts about the scan or the landmarks
 
 
 @dataclass(frozen=True, eq=False)

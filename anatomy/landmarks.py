@@ -1,0 +1,112 @@
+"""Landmarks by rule, in a frame whose y = 0 is the jaw's plane of symmetry and whose x lies in the occlusal plane.
+
+A point that the user gave replaces its rule, and the rules that come after it start from the user's point.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from anatomy.cloud import FORWARD, LEFT, SIDE_VIEW, UP, Cloud
+from anatomy.condyles import above, smooth_condyle
+from anatomy.meshes import unit
+from anatomy.model import SIDE_SIGN, SIDES, Floats, Side, Surface
+from anatomy.refusals import require_both_condyles
+from anatomy.settings import AnatomySettings
+
+type Points = dict[str, Floats]
+
+CORONOID_REACH_MM = 60.0  # the coronoid lies less than this in front of the back of the condyle
+LEAST_NOTCH_MM = 1.5
+POLE_SEARCH_SHARE = 0.09  # the poles lie less than this share of the jaw's length below condylion
+
+
+def find_landmarks(
+    surface: Surface, jaw: Cloud, midline: Floats, given: Mapping[str, Floats], settings: AnatomySettings
+) -> tuple[Points, dict[Side, Surface]]:
+    """Every landmark but the bite points, and the smooth condyles on which theirs were found."""
+    found = _chin(jaw, midline)
+    found |= {name: given[name] for name in found if name in given}
+    halves = {side: jaw.where(jaw.y * SIDE_SIGN[side] > 15, f"{side} ramus") for side in SIDES}
+    notches = {side: _notch(halves[side], found["gnathion"]) for side in SIDES}
+    condyles = {}
+    for side, notch in require_both_condyles(halves, notches, found["gnathion"]).items():
+        own = {name.removesuffix(f"_{side}"): point for name, point in given.items() if name.endswith(f"_{side}")}
+        points = {"sigmoid_notch": notch} | own
+        head, condyles[side] = _head(surface, halves[side], side, points, found["gnathion"], settings)
+        points = head | points
+        points = _coronoid(halves[side], points) | _gonion(halves[side], points, found["menton"]) | points
+        points = _least_breadth(halves[side], points) | points
+        found |= {f"{name}_{side}": point for name, point in points.items()}
+    return found, condyles
+
+
+def _chin(jaw: Cloud, midline: Floats) -> Points:
+    near = np.abs(midline) < 1
+    strip = jaw.where(near, "chin")
+    section = Cloud(strip.points - np.outer(midline[near], LEFT), strip.areas, strip.softness_mm)
+    menton = section.extreme(-UP)
+    # The teeth, and the bone that holds them, often stand farther forward than the chin.
+    lower = section.where(section.z < menton[2] + 14, "chin")
+    return {"menton": menton, "gnathion": lower.extreme(FORWARD - UP), "pogonion": lower.extreme(FORWARD)}
+
+
+def _notch(half: Cloud, gnathion: Floats) -> Floats | None:
+    """The floor of the deepest dip in the top of the ramus, seen from the side."""
+    rear = half.peak(np.linalg.norm((half.points - gnathion) * SIDE_VIEW, axis=1))
+    ramus = half.where(half.x < rear[0] + CORONOID_REACH_MM, "ramus")
+    top = ramus.outline(FORWARD, UP)
+    z = top[:, 2]
+    brim = np.minimum(np.maximum.accumulate(z), np.maximum.accumulate(z[::-1])[::-1])
+    # The dip between the ramus and the teeth is far lower than any notch.
+    depth = np.where(z > rear[2] - 0.4 * (rear[2] - gnathion[2]), brim - z, 0)
+    if depth.max() < LEAST_NOTCH_MM:
+        return None
+    floor = top[depth > 0.5 * depth.max()]
+    return Cloud(floor, np.ones(len(floor)), half.softness_mm).extreme(-UP)
+
+
+def _head(
+    surface: Surface, half: Cloud, side: Side, known: Points, gnathion: Floats, settings: AnatomySettings
+) -> tuple[Points, Surface]:
+    notch = known["sigmoid_notch"]
+    rough_top = half.where(half.x < notch[0], f"{side} condyle").extreme(UP)
+    condyle = smooth_condyle(surface, known.get("condylion", rough_top), notch, settings)
+    condylion = known.get("condylion", Cloud.of(condyle, half.softness_mm).extreme(UP))
+    search_mm = POLE_SEARCH_SHARE * float(np.linalg.norm(condylion - gnathion))
+    head = Cloud.of(above(condyle, condylion, search_mm), half.softness_mm)
+    outward = LEFT * SIDE_SIGN[side]
+    poles = {"lateral_pole": head.extreme(outward), "medial_pole": head.extreme(-outward)}
+    return {"condylion": condylion} | poles, condyle
+
+
+def _coronoid(half: Cloud, known: Points) -> Points:
+    notch = known["sigmoid_notch"]
+    return {"coronoid": half.where((half.x > notch[0]) & (half.x < notch[0] + 35), "coronoid process").extreme(UP)}
+
+
+def _gonion(half: Cloud, known: Points, menton: Floats) -> Points:
+    """Farthest behind and below the line from condylion to menton, in side view."""
+    return {"gonion": half.extreme(np.cross(LEFT, unit(menton - known["condylion"])))}
+
+
+def _least_breadth(half: Cloud, known: Points) -> Points:
+    """The closest pair of points on the front and back borders, in side view, between gonion and the notch."""
+    notch, gonion = known["sigmoid_notch"], known["gonion"]
+    ramus = half.where((half.z > gonion[2]) & (half.z < notch[2]), "ramus")
+    # The first and last strips may be slivers that miss the border.
+    front, back = (ramus.outline(UP, way)[1:-1] for way in (FORWARD, -FORWARD))
+    gaps = cdist(front * SIDE_VIEW, back * SIDE_VIEW)
+    # The borders run nearly parallel, so the place is the centre of all the pairs that are about as close.
+    weights = np.exp((gaps.min() - gaps) / half.softness_mm)
+    front_mm, back_mm = (np.average(ends, axis=0, weights=weights.sum(1 - n)) for n, ends in enumerate((front, back)))
+    across = unit((front_mm - back_mm) * SIDE_VIEW)
+
+    def on_border(near: Floats, outward: Floats) -> Floats:
+        offsets = half.points - near
+        return half.where((np.abs(offsets @ np.cross(across, LEFT)) < 1) & (offsets @ outward < 3), "ramus").extreme(
+            outward
+        )
+
+    return {"ramus_front": on_border(front_mm, across), "ramus_back": on_border(back_mm, -across)}

@@ -1,0 +1,92 @@
+"""The occlusal plane and the bite points, by one rule with or without teeth.
+
+In side view, a line is fitted to the top of the arch from the incisors to the first molars. Without teeth, the top is
+the alveolar crest, built back up where it is resorbed, plus the height of a crown.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage, signal, stats
+
+from anatomy.cloud import FORWARD, UP, Cloud
+from anatomy.model import SIDE_SIGN, SIDES, Floats
+from anatomy.settings import AnatomySettings
+
+MOLAR_LENGTH_MM = 10.0
+# Crowns are told from a crest by the clefts between them.
+CLEFT_DEPTH_MM = 0.7
+LEAST_CLEFTS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Occlusion:
+    rise_deg: float  # of the plane, going forward, in the frame of the cloud that it came from
+    points: dict[str, Floats]  # incisor, molar_left and molar_right, on the plane
+    assumptions: tuple[str, ...]
+    flags: tuple[str, ...]
+
+
+def find_occlusion(jaw: Cloud, midline: Floats, length_mm: float, settings: AnatomySettings) -> Occlusion:
+    """`jaw` is in its upright frame, `midline` is each point's distance to the left of the chin's midline."""
+    front = jaw.where(np.abs(midline) < 4, "chin")
+    edge = front.extreme((0.4, 0, 1))
+    setback = settings.molar_setback_share * length_mm
+    molar_x = edge[0] - setback
+    in_arch = jaw.x > molar_x - MOLAR_LENGTH_MM / 2
+    teeth = settings.teeth == "present"
+    if settings.teeth == "detect":
+        teeth = count_clefts(jaw.where(in_arch, "arch"), np.array([molar_x, edge[1]])) >= LEAST_CLEFTS
+
+    stations = np.arange(molar_x - MOLAR_LENGTH_MM / 2, edge[0] - 1)
+    backward = (edge[0] - stations) / setback  # 0 at the incisors and 1 at the molars
+    crowns = np.interp(backward, (0, 1), (settings.incisor_crown_mm, settings.molar_crown_mm))
+    least_bone = np.interp(backward, (0, 1), settings.least_crest_height_share) * length_mm
+    tops, rebuilt = [], []
+    for side in SIDES:
+        half = jaw.where(in_arch & (midline * SIDE_SIGN[side] > 0), f"{side} half of the arch")
+        top, bottom = (np.interp(stations, *half.outline(FORWARD, way)[:, ::2].T) for way in (UP, -UP))
+        # Under the incisors the outline curls up round the chin, but height is counted from the lower border.
+        restored = np.minimum.accumulate(bottom) + least_bone + crowns
+        top = ndimage.grey_closing(top, size=9, mode="nearest") if teeth else top + crowns
+        tops.append(np.maximum(top, restored))
+        rebuilt.append(tops[-1] - top)
+    heights = np.mean(tops, axis=0)
+
+    fitted_deg = float(np.degrees(np.arctan(stats.theilslopes(heights, stations).slope)))
+    rise_deg = float(np.clip(fitted_deg, -settings.pitch_limit_deg, settings.pitch_limit_deg))
+    slope = np.tan(np.radians(rise_deg))
+    level = np.median(heights - slope * stations)
+    points = {
+        "incisor": np.array([edge[0], np.median(front.y - midline[np.abs(midline) < 4]), level + slope * edge[0]])
+    }
+    for side in SIDES:
+        row = jaw.where((np.abs(jaw.x - molar_x) < 4) & (midline * SIDE_SIGN[side] > 0), f"{side} molars")
+        points[f"molar_{side}"] = np.array([molar_x, row.peak(row.z / 8)[1], level + slope * molar_x])
+
+    source = (
+        "the teeth"
+        if teeth
+        else f"the alveolar crest plus crowns of {settings.incisor_crown_mm:g} mm (incisor) and "
+        f"{settings.molar_crown_mm:g} mm (molar), as no teeth were seen"
+    )
+    flags = []
+    if (lost := float(np.mean(rebuilt))) > 2:
+        flags.append(f"The arch is low, as after tooth loss: it was raised by {lost:.0f} mm to place the bite points.")
+    if abs(fitted_deg - rise_deg) > 1:
+        flags.append(
+            f"The top of the arch slopes implausibly, so the occlusal plane was held {abs(fitted_deg - rise_deg):.0f}° "
+            "short of it. Check the bite points."
+        )
+    return Occlusion(
+        rise_deg, points, (f"The occlusal plane and bite points were estimated from {source}.",), (*flags,)
+    )
+
+
+def count_clefts(arch: Cloud, hub_xy: Floats) -> int:
+    """The narrow dips in the top of the arch, going round it."""
+    bearing = np.arctan2(arch.y - hub_xy[1], arch.x - hub_xy[0])
+    radius_mm = 26.0
+    unrolled = Cloud(np.column_stack([bearing * radius_mm, arch.y, arch.z]), arch.areas, arch.softness_mm)
+    top = unrolled.outline(FORWARD, UP, step_mm=0.7)[:, 2]
+    return len(signal.find_peaks(-top, prominence=CLEFT_DEPTH_MM, wlen=11)[0])

@@ -1,0 +1,158 @@
+"""Any heap of triangles to one closed, outward-wound surface in millimetres.
+
+Nothing here reads the triangles' winding, or needs them to be joined.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from anatomy import meshes
+from anatomy.model import Floats, Mask, Surface
+from anatomy.settings import AnatomySettings
+from anatomy.voxels import distance_to_triangles, open_directions
+from tmjlab.errors import AnatomyError
+
+UNITS_MM = {"millimetres": 1.0, "centimetres": 10.0, "metres": 1000.0}
+# The greatest extent along a principal axis, from a small child's mandible to a giant's.
+JAW_SIZE_MM = (70.0, 185.0)
+SKULL_SIZE_MM = (140.0, 330.0)
+# A skull is deep in every direction, and a mandible is not.
+SKULL_LEAST_SHARE = 0.55
+SKULL_LEAST_MM = 105.0
+MAX_VOXEL_VISITS = 1.5e9
+
+# A wall this many voxels to each side of the triangles stops a diagonal ray: just over √3/2.
+WALL_VOXELS = 0.88
+# A voxel that sees out in no more directions than this, of 26, is marrow or the inside of a leaky shell.
+ENCLOSED_DIRECTIONS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Repaired:
+    surface: Surface  # in the scan's axes, in mm
+    mm_per_scan_unit: float
+    patches: Surface  # what was added to cover holes
+    assumptions: tuple[str, ...]
+
+
+def repair(raw: Surface, settings: AnatomySettings) -> Repaired:
+    areas, centres = meshes.triangle_areas(raw), meshes.triangle_centres(raw)
+    if not areas.sum() > 0:
+        raise AnatomyError("the surface has no area. Export the mandible again as a triangle mesh.")
+    near = _main_cluster(raw, areas, centres)
+    raw, dropped_area = meshes.keep_triangles(raw, near), areas[~near].sum()
+    centre, axes = principal_axes(centres[near], areas[near])
+    unit = _unit(np.ptp(raw.points_mm @ axes.T, axis=0))
+    scale = UNITS_MM[unit]
+
+    # On its own principal axes the jaw meets the grid in the same way whatever its pose was.
+    aligned = Surface((raw.points_mm - centre) @ axes.T * scale, raw.triangles)
+    covered = _cover_holes(aligned, settings.largest_patched_hole_mm)
+    wrapped = _wrap(covered, settings.surface_spacing_mm)
+    jaw = meshes.largest_piece(wrapped)
+    dropped_mm2 = dropped_area * scale**2 + meshes.triangle_areas(wrapped).sum() - meshes.triangle_areas(jaw).sum()
+    patches = meshes.keep_triangles(covered, np.arange(len(covered.triangles)) >= len(aligned.triangles))
+
+    notes = [f"Coordinates were taken as {unit}, from the size of the jaw."]
+    if dropped_mm2 > 1:
+        notes.append(f"Loose pieces with {dropped_mm2:.0f} mm² of surface were left out.")
+    if holes := len(covered.points_mm) - len(aligned.points_mm):
+        notes.append(f"Holes in the mesh were covered: {holes}.")
+
+    def in_scan_axes(surface: Surface) -> Surface:
+        return Surface(surface.points_mm @ axes + centre * scale, surface.triangles)
+
+    return Repaired(in_scan_axes(jaw), scale, in_scan_axes(patches), tuple(notes))
+
+
+def principal_axes(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The centroid, and right-handed axes as rows, the longest first and each toward the longer tail."""
+    centre = np.average(points, axis=0, weights=weights)
+    offsets = points - centre
+    axes = np.linalg.eigh((offsets.T * weights) @ offsets)[1].T[::-1].copy()
+    along = offsets @ axes.T
+    axes *= np.where(weights @ (along * along * along) < 0, -1, 1)[:, None]
+    axes[2] = np.cross(axes[0], axes[1])
+    return centre, axes
+
+
+def _main_cluster(surface: Surface, areas: Floats, centres: Floats) -> Mask:
+    """The triangles of the largest group of pieces that lie close together, so that far crumbs set no scale."""
+
+    def median(values: Floats) -> Floats:
+        every = len(areas) // 50_000 + 1
+        return np.quantile(values[::every], 0.5, axis=0, weights=areas[::every] + 1e-300, method="inverted_cdf")
+
+    offsets = centres - median(centres)
+    cell = max(float(median(np.linalg.norm(offsets, axis=1))), 1e-30) / 10  # about 4 mm
+    half = 60
+    cells = np.clip(np.round(offsets / cell), -half, half).astype(int) + half
+    touched = np.zeros((2 * half + 1,) * 3, bool)
+    touched[tuple(cells.T)] = True
+    cluster = ndimage.label(touched, np.ones((3, 3, 3)))[0][tuple(cells.T)]
+    # Large triangles have centres far apart, and their shared corners join them instead.
+    piece = meshes.pieces(surface)
+    links = np.column_stack([piece, cluster + piece.max() + 1])
+    group = meshes.linked_groups(links, int(links.max()) + 1)[piece]
+    return group == np.bincount(group, areas).argmax()
+
+
+def _unit(extents: Floats) -> str:
+    size, least = extents.max(), extents.min()
+    for name, scale in UNITS_MM.items():
+        deep = least * scale > SKULL_LEAST_MM and least > SKULL_LEAST_SHARE * size
+        if deep and SKULL_SIZE_MM[0] < size * scale < SKULL_SIZE_MM[1]:
+            raise AnatomyError(
+                f"at {' × '.join(f'{extent * scale:.0f}' for extent in extents)} mm this looks like a whole skull or "
+                "head, not a mandible. Segment the mandible apart from the skull and the upper teeth."
+            )
+        if JAW_SIZE_MM[0] <= size * scale <= JAW_SIZE_MM[1]:
+            return name
+    raise AnatomyError(
+        f"not a mandible: it spans {' × '.join(f'{extent:.3g}' for extent in extents)} units, and a mandible is "
+        f"{JAW_SIZE_MM[0]:.0f} to {JAW_SIZE_MM[1]:.0f} mm long. Export the whole mandible alone, in mm, cm or m."
+    )
+
+
+def _cover_holes(surface: Surface, largest_mm: float) -> Surface:
+    """Add a fan of triangles over each small loop of open edges."""
+    count = len(surface.points_mm)
+    start, end = meshes.edges(surface).T
+    keys, uses = np.unique(np.minimum(start, end) * count + np.maximum(start, end), return_counts=True)
+    rim = np.column_stack(np.divmod(keys[uses == 1], count))
+    if not len(rim):
+        return surface
+    loop = np.unique(meshes.linked_groups(rim, count)[rim[:, 0]], return_inverse=True)[1]
+    middles = surface.points_mm[rim].mean(axis=1)
+    hubs = np.column_stack([np.bincount(loop, part) for part in middles.T]) / np.bincount(loop)[:, None]
+    radii = np.zeros(len(hubs))
+    np.maximum.at(radii, loop, np.linalg.norm(middles - hubs[loop], axis=1))
+    small = 2 * radii <= largest_mm
+    fans = np.column_stack([rim, count + (np.cumsum(small) - 1)[loop]])[small[loop]]
+    return Surface(np.vstack([surface.points_mm, hubs[small]]), np.vstack([surface.triangles, fans]))
+
+
+def _wrap(surface: Surface, spacing_mm: float) -> Surface:
+    """Thicken the triangles into a wall, fill what it encloses, and draw its outside back onto the triangles."""
+    in_voxels = surface.points_mm / spacing_mm
+    first = np.floor(in_voxels.min(axis=0)) - 3
+    nx, ny, nz = (int(count) for count in np.ceil(in_voxels.max(axis=0)) + 4 - first)
+    reach = WALL_VOXELS + 1
+    spans = np.column_stack([np.ptp(along[surface.triangles.T], axis=0) for along in in_voxels.T])
+    if np.prod(spans + 2 * reach, axis=1).sum() > MAX_VOXEL_VISITS:
+        raise AnatomyError("not a mandible: its triangles criss-cross the whole volume. Export the mesh again.")
+
+    field = WALL_VOXELS - distance_to_triangles(in_voxels - first, surface.triangles, (nx, ny, nz), reach)
+    field[(field < 0) & (open_directions(field >= 0) <= ENCLOSED_DIRECTIONS)] = 0.5
+    outside = meshes.zero_level(field, first * spacing_mm, spacing_mm)
+    # Slivers would fold over on the way back, so the points are first spread evenly along the surface.
+    neighbours = meshes.neighbour_mean(outside)
+    normals = meshes.unit(neighbours @ meshes.point_normals(outside))
+    points = outside.points_mm
+    for _ in range(2):
+        shift = neighbours @ points - points
+        points = points + shift - normals * np.sum(shift * normals, axis=1, keepdims=True)
+    normals = meshes.unit(neighbours @ meshes.point_normals(Surface(points, outside.triangles)))
+    return Surface(points - WALL_VOXELS * spacing_mm * normals, outside.triangles)

@@ -1,0 +1,127 @@
+"""Surfaces on voxel grids. Arrays are indexed [x, y, z], and the origin is the centre of the first voxel."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike
+
+from anatomy.model import Floats, Indices, Mask, Surface
+
+
+def occupancy(surface: Surface, *, origin_mm: ArrayLike, spacing_mm: ArrayLike, shape: tuple[int, int, int]) -> Mask:
+    """Which voxel centres lie inside a closed, consistently wound surface. The grid need not cover the surface."""
+    # A ray that met an edge exactly would be counted by both triangles or by neither.
+    off_lattice = np.array([np.sqrt(2), np.sqrt(3), 0.0]) * 1e-6
+    in_voxels = (surface.points_mm - np.asarray(origin_mm, float)) / np.asarray(spacing_mm, float) + off_lattice
+    crossings = np.zeros(shape, np.int8)
+    _count_crossings(in_voxels, np.ascontiguousarray(surface.triangles, np.int64), crossings)
+    return np.cumsum(crossings, axis=2, dtype=np.int8) != 0
+
+
+@njit(cache=True)
+def _count_crossings(points: Floats, triangles: Indices, crossings: Indices) -> None:
+    """Along z, add 1 at the first voxel after a ray enters the solid and take 1 at the first after it leaves."""
+    for triangle in triangles:
+        (ax, ay, az), (bx, by, bz), (cx, cy, cz) = points[triangle[0]], points[triangle[1]], points[triangle[2]]
+        doubled_area = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
+        if doubled_area == 0:
+            continue
+        for i in _voxels_near(ax, bx, cx, 0.0, crossings.shape[0]):
+            for j in _voxels_near(ay, by, cy, 0.0, crossings.shape[1]):
+                at_a = ((bx - i) * (cy - j) - (by - j) * (cx - i)) / doubled_area
+                at_b = ((cx - i) * (ay - j) - (cy - j) * (ax - i)) / doubled_area
+                at_c = ((ax - i) * (by - j) - (ay - j) * (bx - i)) / doubled_area
+                if min(at_a, at_b, at_c) >= 0:
+                    k = max(int(np.ceil(at_a * az + at_b * bz + at_c * cz)), 0)
+                    if k < crossings.shape[2]:
+                        crossings[i, j, k] += 1 if doubled_area < 0 else -1
+
+
+@njit(cache=True, inline="always")
+def _voxels_near(a: float, b: float, c: float, reach: float, count: int) -> range:
+    return range(max(int(np.ceil(min(a, b, c) - reach)), 0), min(int(np.floor(max(a, b, c) + reach)) + 1, count))
+
+
+type Triple = tuple[float, float, float]
+
+
+@njit(cache=True, inline="always")
+def _minus(u: Triple, v: Triple) -> Triple:
+    return u[0] - v[0], u[1] - v[1], u[2] - v[2]
+
+
+@njit(cache=True, inline="always")
+def _dot(u: Triple, v: Triple) -> float:
+    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
+
+
+@njit(cache=True, inline="always")
+def _cross(u: Triple, v: Triple) -> Triple:
+    return u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]
+
+
+@njit(cache=True, inline="always")
+def _squared_to_edge(offset: Triple, edge: Triple) -> float:
+    along = min(max(_dot(offset, edge) / (_dot(edge, edge) + 1e-30), 0.0), 1.0)
+    rest = _minus(offset, (along * edge[0], along * edge[1], along * edge[2]))
+    return _dot(rest, rest)
+
+
+@njit(cache=True, fastmath=True)
+def distance_to_triangles(points: Floats, triangles: Indices, shape: tuple[int, int, int], reach: float) -> Floats:
+    """The exact distance from each voxel to the nearest triangle, capped at `reach`. All lengths are in voxels."""
+    squared = np.full(shape, reach**2, np.float32)
+    for first, second, third in triangles:
+        a = (points[first, 0], points[first, 1], points[first, 2])
+        b = (points[second, 0], points[second, 1], points[second, 2])
+        c = (points[third, 0], points[third, 1], points[third, 2])
+        ab, bc, ca = _minus(b, a), _minus(c, b), _minus(a, c)
+        normal = _cross(ab, bc)
+        inward_ab, inward_bc, inward_ca = _cross(normal, ab), _cross(normal, bc), _cross(normal, ca)
+        per_normal = 1 / (_dot(normal, normal) + 1e-30)
+        for i in _voxels_near(a[0], b[0], c[0], reach, shape[0]):
+            for j in _voxels_near(a[1], b[1], c[1], reach, shape[1]):
+                for k in _voxels_near(a[2], b[2], c[2], reach, shape[2]):
+                    voxel = (float(i), float(j), float(k))
+                    from_a = _minus(voxel, a)
+                    nearest = _dot(from_a, normal) ** 2 * per_normal
+                    if nearest >= squared[i, j, k]:
+                        continue
+                    from_b, from_c = _minus(voxel, b), _minus(voxel, c)
+                    if min(_dot(from_a, inward_ab), _dot(from_b, inward_bc), _dot(from_c, inward_ca)) <= 0:
+                        nearest = min(
+                            _squared_to_edge(from_a, ab), _squared_to_edge(from_b, bc), _squared_to_edge(from_c, ca)
+                        )
+                    squared[i, j, k] = min(squared[i, j, k], nearest)
+    return np.sqrt(squared)
+
+
+def open_directions(wall: Mask) -> Indices:
+    """In how many of the 26 grid directions each voxel sees out of the grid without meeting a wall."""
+    free = np.ascontiguousarray(~wall).view(np.uint8)
+    count = np.zeros(wall.shape, np.uint8)
+    for step in np.ndindex(3, 3, 3):
+        if step != (1, 1, 1):
+            _add_sight(free, step[0] - 1, step[1] - 1, step[2] - 1, count)
+    return count
+
+
+@njit(cache=True)
+def _add_sight(free: Indices, di: int, dj: int, dk: int, count: Indices) -> None:
+    """Sweep light through the grid along one direction."""
+    nx, ny, nz = free.shape
+    lit = np.ones((2, ny + 2, nz + 2), np.uint8)  # this plane and the one before, with a lit border
+    for plane in range(nx):
+        i = plane if di >= 0 else nx - 1 - plane
+        for row in range(ny):
+            j = row if dj >= 0 else ny - 1 - row
+            here = lit[plane % 2, j + 1, 1:]
+            before = lit[(plane - abs(di)) % 2, j + 1 - dj, 1 - dk :]
+            clear, total = free[i, j], count[i, j]
+            if di == 0 and dj == 0 and dk < 0:
+                for k in range(nz - 1, -1, -1):
+                    here[k] = before[k] & clear[k]
+            else:
+                for k in range(nz):
+                    here[k] = before[k] & clear[k]
+            for k in range(nz):
+                total[k] += here[k]
