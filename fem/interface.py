@@ -1,0 +1,131 @@
+"""One contact pair during a solve: a gap and a pressure for each node of the follower.
+
+A node's gap is the mean over its third of the triangles around it. One constraint a node cannot lock, however stiff
+the penalty, and it passes a uniform pressure between meshes that do not match.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from anatomy.meshes import triangle_areas
+from anatomy.model import Floats, Indices, Surface
+from fem import search
+from fem.problem import ContactPair
+
+
+def quadrature(divisions: int) -> Floats:
+    """Barycentric points of equal weight: three in each of the divisions² triangles that tile a triangle."""
+    steps = [
+        (i, j, total - i - j)
+        for total in (divisions - 1, divisions - 2)
+        for i in range(total + 1)
+        for j in range(total + 1 - i)
+    ]
+    three = 1 / 6 + np.eye(3) / 2
+    return np.vstack([step + (three if sum(step) == divisions - 1 else 1 - three) for step in steps]) / divisions
+
+
+def neighbours(triangles: Indices) -> Indices:
+    """The triangle across the edge opposite each corner, or -1."""
+    ends = np.sort(np.stack([np.roll(triangles, -1, axis=1), np.roll(triangles, -2, axis=1)]), axis=0)
+    keys = (ends[0].astype(np.int64) << 32 | ends[1]).ravel()
+    order = np.argsort(keys)
+    same = keys[order[1:]] == keys[order[:-1]]
+    first, second = order[:-1][same], order[1:][same]
+    across = np.full(keys.size, -1, dtype=np.int32)
+    across[first], across[second] = second // 3, first // 3
+    return across.reshape(-1, 3)
+
+
+def positive_share(values: Floats) -> Floats:
+    """The share of each triangle in which a linear field, given at its corners (n, 3), is positive."""
+    low, middle, high = np.sort(values, axis=1).T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        one_corner = high**2 / ((high - low) * (high - middle))
+        two_corners = 1 - low**2 / ((high - low) * (middle - low))
+    return np.select([high <= 0, middle <= 0, low < 0], [0, one_corner, two_corners], 1)
+
+
+@dataclass(frozen=True, eq=False)
+class PairState:
+    """What one pair carries. Areas are those of the unloaded follower."""
+
+    face_pressure_mpa: Floats
+    contact_share: Floats
+    area_mm2: float
+    peak_pressure_mpa: float
+    penetration_mm: float
+    force_n: Floats  # (3,) on the follower
+
+
+class Interface:
+    """`measure` finds the gaps at one position, and the other methods use what it found."""
+
+    def __init__(self, points_mm: Floats, pair: ContactPair, young_mpa: float, divisions: int, gap_at: str) -> None:
+        self.follower, self.target = (np.ascontiguousarray(each, np.int32) for each in (pair.follower, pair.target))
+        self._both = np.vstack([self.follower, self.target])
+        self._neighbours = neighbours(self.target)
+        self._rule = quadrature(divisions)
+        self.nodes, corners = np.unique(self.follower, return_inverse=True)
+        self._corners = corners.reshape(-1, 3)
+        self._node = self._corners[:, self._rule.argmax(axis=1)]
+        self._owner = self._node if gap_at == "nodes" else np.arange(self._node.size).reshape(self._node.shape)
+        self._face_mm2 = triangle_areas(Surface(points_mm, self.follower))
+        self._point_mm2 = self._face_mm2[:, None] / len(self._rule)
+        self.node_mm2 = np.bincount(self._corners.ravel(), np.repeat(self._face_mm2 / 3, 3))
+        self.size_mm = np.sqrt(2 * self.node_mm2 / (np.bincount(self._corners.ravel()) / 3))
+        # The pressure that dents the surface by a unit depth over the width of one element.
+        self._dent_n_per_mm3 = young_mpa / self.size_mm
+        self.stiffness_n_per_mm3 = np.empty(self._owner.max() + 1)
+        self.stiffness_n_per_mm3[self._owner] = self._dent_n_per_mm3[self._node]
+        self._hits = np.zeros(self._owner.shape, dtype=np.int32)
+        self._found = np.zeros((*self._owner.shape, 8))
+        self.locate(points_mm)
+
+    def locate(self, points_mm: Floats) -> None:
+        """Start the search afresh, from the nearest triangle, for the points that miss the target."""
+        lost = (self._found[..., 0] < 1).any(axis=1)
+        tree = KDTree(points_mm[self.target].mean(axis=1), balanced_tree=False)
+        nearest = tree.query(points_mm[self.follower[lost]].mean(axis=1))[1]
+        self._hits[lost] = np.where(self._found[lost, :, 0] > 0, self._hits[lost], nearest[:, None])
+
+    def measure(self, points_mm: Floats) -> None:
+        self._normals = search.node_normals(points_mm, self._both)
+        self._found = search.project(
+            points_mm, self._normals, self.follower, self._rule, self.target, self._neighbours, self._hits
+        )
+        self._facing_mm2 = self._found[..., 0] * self._point_mm2
+        self.covered_mm2 = np.bincount(self._owner.ravel(), self._facing_mm2.ravel())
+        volume = np.bincount(self._owner.ravel(), (self._facing_mm2 * self._found[..., 1]).ravel())
+        self.gap_mm = np.divide(volume, self.covered_mm2, out=np.full_like(volume, np.inf), where=self.covered_mm2 > 0)
+
+    def add_forces(self, pressure_mpa: Floats, forces_n: Floats) -> None:
+        push = pressure_mpa[self._owner] * self._facing_mm2
+        search.spread(push, self._found, self.follower, self._rule, self.target, self._hits, forces_n)
+
+    def node_stiffness(self, stiffness_n_per_mm3: Floats) -> Floats:
+        """Blocks (points, 3, 3): the contact stiffness that each node of either surface feels, the other held still."""
+        at_points = stiffness_n_per_mm3[self._owner] * self._facing_mm2
+        shares = at_points[..., None] * self._found[..., 2:5].clip(0)
+        lumped = np.bincount(self.target[self._hits].ravel(), shares.ravel(), len(self._normals))
+        lumped[self.nodes] += np.bincount(self._node.ravel(), at_points.ravel())
+        return lumped[:, None, None] * self._normals[:, :, None] * self._normals[:, None, :]
+
+    def state(self, pressure_mpa: Floats) -> PairState:
+        push = pressure_mpa[self._owner] * self._facing_mm2
+        # Depth of dent inside the contact and gap outside it make one field, whose zero line is the contact's edge.
+        apart_mm = self.gap_mm[self._owner].clip(0, self.size_mm[self._node])
+        at_points = pressure_mpa[self._owner] / self._dent_n_per_mm3[self._node] - apart_mm
+        closeness = np.bincount(self._node.ravel(), (at_points * self._point_mm2).ravel()) / self.node_mm2
+        share = positive_share(closeness[self._corners]) * self._found[..., 0].mean(axis=1)
+        face_pressure = push.sum(axis=1) / self._face_mm2
+        return PairState(
+            face_pressure_mpa=face_pressure,
+            contact_share=share,
+            area_mm2=float(share @ self._face_mm2),
+            peak_pressure_mpa=float(face_pressure.max()),
+            penetration_mm=float(max(0.0, -self.gap_mm.min())),
+            force_n=np.einsum("fp,fpi->i", push, self._found[..., 5:]),
+        )

@@ -1,0 +1,105 @@
+"""A contact problem as plain arrays. Joints, the reference file and the verification cases all take this form."""
+
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from anatomy.model import Floats, Indices, Mask
+from tmjlab.errors import InputError
+
+
+@dataclass(frozen=True)
+class Material:
+    name: str
+    young_mpa: float
+    poisson: float
+
+    @property
+    def shear_mpa(self) -> float:
+        return self.young_mpa / (2 * (1 + self.poisson))
+
+    @property
+    def lame_mpa(self) -> float:
+        return 2 * self.shear_mpa * self.poisson / (1 - 2 * self.poisson)
+
+
+@dataclass(frozen=True, eq=False)
+class ContactPair:
+    """Two frictionless surfaces, each wound outward. Gaps are measured, and pressure is reported, on the first."""
+
+    name: str
+    follower: Indices
+    target: Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Springs:
+    """Linear springs, each from one node along one unit direction to the condyle or to the skull."""
+
+    nodes: Indices = field(default_factory=lambda: np.zeros(0, dtype=int))
+    directions: Floats = field(default_factory=lambda: np.zeros((0, 3)))
+    stiffness_n_per_mm: Floats = field(default_factory=lambda: np.zeros(0))
+    on_condyle: Mask = field(default_factory=lambda: np.zeros(0, dtype=bool))
+
+
+@dataclass(frozen=True, eq=False)
+class ContactProblem:
+    """Elastic parts, pressed together by a force on `condyle_nodes`, which translate as one. Part 0 is the disc."""
+
+    points_mm: Floats
+    tetrahedra: Indices
+    part: Indices  # for each tetrahedron, an index into `materials`
+    materials: tuple[Material, ...]
+    pairs: tuple[ContactPair, ...]
+    fixed: Mask  # (points, 3): the components that are held at zero, on the condyle too
+    condyle_nodes: Indices
+    springs: Springs = field(default_factory=Springs)
+
+
+REFERENCE_MATERIALS = (
+    Material("disc", 5.4, 0.4),
+    Material("fossa_cartilage", 2.7, 0.4),
+    Material("condylar_cartilage", 2.7, 0.4),
+)
+
+
+def read_reference(path: Path) -> ContactProblem:
+    """Read a joint that is already meshed, from the `.npz` form that docs/contact.md describes."""
+    try:
+        with np.load(path) as arrays:
+            fixed = np.zeros(arrays["points"].shape, dtype=bool)
+            fixed[arrays["fixed_nodes"]] = True
+            points, cells = arrays["points"].astype(float), arrays["tetrahedra"]
+            pairs = tuple(
+                ContactPair(
+                    name, *(wind_outward(points, cells, arrays[key]) for key in (f"disc_{face}", f"{name}_surface"))
+                )
+                for name, face in (("condyle", "lower"), ("fossa", "upper"))
+            )
+            return ContactProblem(
+                points, cells, arrays["part"], REFERENCE_MATERIALS, pairs, fixed, arrays["condyle_nodes"]
+            )
+    except (OSError, KeyError, IndexError, ValueError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path.name}: not a meshed joint ({error}). docs/contact.md lists its arrays.") from error
+
+
+def owners(tetrahedra: Indices, triangles: Indices) -> tuple[Indices, Indices]:
+    """For each boundary triangle, its tetrahedron and the corner of that tetrahedron (0 to 3) that it leaves out."""
+    on_surface = np.isin(tetrahedra, triangles)
+    cell, corner = np.nonzero(on_surface.sum(axis=1, keepdims=True) - on_surface == 3)
+    faces = np.take_along_axis(tetrahedra[cell], (corner[:, None] + [1, 2, 3]) % 4, axis=1)
+    shape = (int(tetrahedra.max()) + 1,) * 3
+    keys, wanted = (np.ravel_multi_index(tuple(np.sort(each, axis=1).T), shape) for each in (faces, triangles))
+    if not np.isin(wanted, keys).all():
+        raise ValueError("a contact triangle is not a face of any tetrahedron")
+    order = np.argsort(keys)
+    found = order[np.searchsorted(keys[order], wanted)]
+    return cell[found], corner[found]
+
+
+def wind_outward(points_mm: Floats, tetrahedra: Indices, triangles: Indices) -> Indices:
+    inside = points_mm[tetrahedra[owners(tetrahedra, triangles)]]
+    inward = np.linalg.det(points_mm[triangles] - inside[:, None]) < 0
+    return np.where(inward[:, None], triangles[:, ::-1], triangles)

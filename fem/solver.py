@@ -1,0 +1,201 @@
+"""Frictionless sliding contact, by a semi-smooth quasi-Newton method on an augmented Lagrangian.
+
+The contact law is p = k max(0, −gap), with k the penalty. A stiff k makes an ill-conditioned problem, so each round
+solves p = max(0, λ/ρ − gap) / (1/ρ + 1/k) with a soft ρ and then sets λ = p, which converges to the same law. With ρ
+near the tissue's own stiffness, the Newton matrix can leave out the coupling between the parts and go many steps
+between factorisations: BFGS updates supply what it lacks.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from anatomy.model import Floats
+from fem.elasticity import Elasticity
+from fem.interface import Interface, PairState
+from fem.problem import ContactProblem
+from fem.settings import SolverSettings
+from fem.system import System
+from tmjlab.errors import SolverError
+
+AUGMENTATION = 2.0  # ρ, as a multiple of the surface's own stiffness
+MEMORY = 12  # BFGS updates kept
+GUIDE_N_PER_MM = 1e6  # holds the condyle on the load's line
+MAX_MOVE_MM = 0.3  # of any node in one step, so that the search can follow
+REFACTORISE_AT = 0.15  # share of the contact that has opened or closed since the last factorisation
+MIN_STEPS_A_FACTOR = 6
+MAX_STEPS_A_FACTOR = 60
+UPDATE_AT = 1.0
+BALANCE = 1e-3  # largest unbalanced force, as a share of the load
+DEBUG = False
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    force_n: Floats
+    displacement_mm: Floats  # (points, 3)
+    condyle_shift_mm: Floats  # (3,)
+    pairs: tuple[PairState, ...]
+    spring_tension_n: Floats
+    steps: int
+    factorisations: int
+
+
+class ContactSolver:
+    """Solves one problem for any number of loads, each starting from the nearest one before it."""
+
+    def __init__(self, problem: ContactProblem, settings: SolverSettings) -> None:
+        self._problem, self._settings = problem, settings
+        self.elasticity = Elasticity(problem, finite_strain=settings.material_law == "neo_hookean")
+        self._system = System(problem, self.elasticity)
+        young_mpa = problem.materials[0].young_mpa
+        self._interfaces = [
+            Interface(problem.points_mm, pair, young_mpa, settings.quadrature_divisions, settings.gap_at)
+            for pair in problem.pairs
+        ]
+        self._splits = np.cumsum([len(each.stiffness_n_per_mm3) for each in self._interfaces])[:-1]
+        self._soft = AUGMENTATION * np.concatenate([each.stiffness_n_per_mm3 for each in self._interfaces])
+        self._series = 1 / (1 / self._soft + 1 / settings.penalty_n_per_mm3)
+        self._solved: list[tuple[Floats, Floats, Floats]] = []  # force, unknowns, pressure
+        self._updates: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
+
+    def solve(self, forces_n: Sequence[Floats]) -> list[Solution]:
+        """Solutions in the order of the forces, which are solved from the lightest up."""
+        order = sorted(range(len(forces_n)), key=lambda index: float(np.linalg.norm(forces_n[index])))
+        solutions = {index: self._solve(np.asarray(forces_n[index], dtype=float)) for index in order}
+        return [solutions[index] for index in range(len(forces_n))]
+
+    def _solve(self, force_n: Floats) -> Solution:
+        self._force_n, load_n = force_n, float(np.linalg.norm(force_n))
+        across = np.eye(3) - np.outer(force_n, force_n) / load_n**2
+        self._guide = across * (GUIDE_N_PER_MM if self._settings.condyle_freedom == "along_load" else 0)
+        unknowns = self._start(force_n)
+        self._move_to(unknowns)
+        factorisations, age = 0, MAX_STEPS_A_FACTOR
+        for steps in range(self._settings.max_steps):
+            if age >= MAX_STEPS_A_FACTOR or (age >= MIN_STEPS_A_FACTOR and self._changed() > REFACTORISE_AT):
+                self._factorise(unknowns)
+                factorisations, age = factorisations + 1, 0
+            residual = self._residual()
+            step = self._newton_step(residual)
+            # Both errors are energies: what a step would release, and what an update of λ would store.
+            step_error = -float(step @ residual)
+            pressure = self._pressure()
+            law_error = float((pressure - self._multiplier) ** 2 / self._soft @ self._covered_mm2)
+            stored = abs(float(unknowns @ self._elastic_n))
+            if DEBUG:
+                print(
+                    steps,
+                    age,
+                    f"{step_error / (stored + 1e-30):.1e} {law_error / (stored + 1e-30):.1e}",
+                    unknowns[-3:],
+                    (pressure > 0).sum(),
+                    getattr(self, "_len", 0),
+                )
+            if max(step_error, law_error) < self._settings.tolerance**2 * stored and self._balanced(residual, load_n):
+                self._solved.append((force_n, unknowns, pressure))
+                return self._solution(unknowns, steps, factorisations)
+            unknowns = self._search_line(unknowns, step, residual)
+            if step_error < UPDATE_AT * law_error:
+                self._multiplier = self._pressure()
+            age += 1
+        raise SolverError(
+            f"Contact did not converge at {load_n:.3g} N in {self._settings.max_steps} steps. "
+            "Check that the load presses the condyle into the disc, or raise max_steps."
+        )
+
+    def _start(self, force_n: Floats) -> Floats:
+        if not self._solved:
+            self._multiplier = np.zeros_like(self._soft)
+            return np.zeros(self._system.size)
+        before, unknowns, pressure = min(self._solved, key=lambda each: float(np.linalg.norm(each[0] - force_n)))
+        # Hertz's scaling: approach grows as the load to the power 2/3.
+        ratio = float(np.linalg.norm(force_n) / np.linalg.norm(before))
+        self._multiplier = pressure * ratio**0.5
+        return unknowns * (1.0 if self.elasticity.finite_strain else min(ratio ** (2 / 3), 2.0))
+
+    def _move_to(self, unknowns: Floats) -> None:
+        self._elastic_n = self._system.elastic_forces_n(unknowns)
+        self._condyle_n = self._guide @ unknowns[-3:] - self._force_n
+        self._points_mm = self._problem.points_mm + self._system.displacement_mm(unknowns)
+        self._measure()
+
+    def _measure(self) -> None:
+        for each in self._interfaces:
+            each.measure(self._points_mm)
+        self._gap_mm = np.concatenate([each.gap_mm for each in self._interfaces])
+        self._covered_mm2 = np.concatenate([each.covered_mm2 for each in self._interfaces])
+
+    def _pressure(self) -> Floats:
+        return self._series * np.maximum(0, self._multiplier / self._soft - self._gap_mm)
+
+    def _by_pair(self, values: Floats) -> list[tuple[Interface, Floats]]:
+        return list(zip(self._interfaces, np.split(values, self._splits), strict=True))
+
+    def _residual(self) -> Floats:
+        contact_n = np.zeros_like(self._points_mm)
+        for each, pressure in self._by_pair(self._pressure()):
+            each.add_forces(pressure, contact_n)
+        residual = self._elastic_n - self._system.gather(contact_n)
+        residual[-3:] += self._condyle_n
+        return residual
+
+    def _balanced(self, residual: Floats, load_n: float) -> bool:
+        """Whether the forces sum to zero along the load, on each part."""
+        return True
+
+    def _changed(self) -> float:
+        touching = self._pressure() > 0
+        return float((touching != self._touching).sum() / max(1, touching.sum()))
+
+    def _factorise(self, unknowns: Floats) -> None:
+        for each in self._interfaces:
+            each.locate(self._points_mm)
+        self._measure()
+        self._touching = self._pressure() > 0
+        # A trace of stiffness across open gaps keeps a part that touches nothing yet from being singular.
+        stiffness = self._series * np.where(self._touching, 1, 1e-3)
+        blocks = sum(each.node_stiffness(values) for each, values in self._by_pair(stiffness))
+        self._system.factorise(blocks, self._guide + 1e-1 * np.eye(3))
+        self._updates.clear()
+
+    def _newton_step(self, residual: Floats) -> Floats:
+        step, shares = -residual, []
+        for move, change, scale in reversed(self._updates):
+            shares.append(scale * (move @ step))
+            step -= shares[-1] * change
+        step = self._system.factor.solve(step)
+        for (move, change, scale), share in zip(self._updates, reversed(shares), strict=True):
+            step += (share - scale * (change @ step)) * move
+        return step
+
+    def _search_line(self, unknowns: Floats, step: Floats, residual: Floats) -> Floats:
+        """Move to where the residual does much less work along the step than at its start."""
+        longest = MAX_MOVE_MM / float(np.abs(step).max())
+        start = float(step @ residual)
+        length, short, short_slope = min(1.0, longest), 0.0, start
+        for _ in range(20):
+            moved = unknowns + length * step
+            self._move_to(moved)
+            after = self._residual()
+            slope = float(step @ after)
+            if slope < -0.6 * start:
+                break
+            length *= float(np.clip(start / (start - slope), 0.1, 0.7)) if np.isfinite(slope) else 0.3
+        self._len = length
+        if slope - start > -0.01 * start * length:
+            self._updates.append((length * step, after - residual, 1 / (length * (slope - start))))
+        return moved
+
+    def _solution(self, unknowns: Floats, steps: int, factorisations: int) -> Solution:
+        return Solution(
+            force_n=self._force_n,
+            displacement_mm=self._system.displacement_mm(unknowns),
+            condyle_shift_mm=unknowns[-3:].copy(),
+            pairs=tuple(each.state(pressure) for each, pressure in self._by_pair(self._pressure())),
+            spring_tension_n=self._problem.springs.stiffness_n_per_mm * (self._system.stretch @ unknowns),
+            steps=steps,
+            factorisations=factorisations,
+        )
