@@ -8,8 +8,10 @@ from scipy import ndimage
 from anatomy import meshes
 from anatomy.cloud import FORWARD, UP
 from anatomy.model import Floats, Surface
+from anatomy.refusals import COVER_BOTH_JOINTS
 from anatomy.settings import AnatomySettings
 from anatomy.voxels import occupancy
+from tmjlab.errors import AnatomyError
 
 HALF_BOX_MM = (20.0, 24.0)  # round the top of the head, in x and y
 FILTER_BORDER_MM = 6.0
@@ -34,36 +36,54 @@ def smooth_condyle(jaw: Surface, top_mm: Floats, notch_mm: Floats, settings: Ana
     return meshes.largest_piece(meshes.clip(meshes.zero_level(restored - 0.5, origin, spacing), notch_mm, -FORWARD))
 
 
-def above(condyle: Surface, top_mm: Floats, depth_mm: float) -> Surface:
-    return meshes.largest_piece(meshes.clip(condyle, top_mm - depth_mm * UP, UP))
+def above(condyle: Surface, height_mm: float) -> Surface:
+    part = meshes.largest_piece(meshes.clip(condyle, height_mm * UP, UP))
+    if not len(part.triangles):
+        raise AnatomyError(f"found no condyle at the top of the ramus. {COVER_BOTH_JOINTS}")
+    return part
 
 
 @dataclass(frozen=True)
 class HeadShape:
+    cut_z_mm: float
     area_mm2: float
     volume_mm3: float
     depth_mm: float
     flatness: float
 
 
-def head_shape(condyle: Surface, top_mm: Floats, poles_mm: Floats, height_mm: float) -> HeadShape:
-    """Measure the head: the part of the condyle less than `height_mm` below its top."""
-    head = above(condyle, top_mm, height_mm)
-    vectors = meshes.area_vectors(head)
-    heights = meshes.triangle_centres(head)[:, 2] - (top_mm[2] - height_mm)
-    across = meshes.unit(np.cross(poles_mm[0] - poles_mm[1], UP))
+def head_shape(condyle: Surface, top_mm: Floats, poles_mm: Floats, settings: AnatomySettings) -> HeadShape:
+    """Measure the head: the part of the condyle above a horizontal cut.
+
+    The height of a pole is ill defined on a round head, and that of the top depends on one slice. So the cut hangs from
+    the median height of the roof, which is the surface seen from above, by a share of the head's own width.
+    """
+    width_mm = float(np.linalg.norm(poles_mm[0] - poles_mm[1]))
+    heights, plan_areas = _roof(above(condyle, top_mm[2] - settings.roof_depth_share * width_mm))
+    order = np.argsort(heights)
+    median = np.interp(0.5, np.cumsum(plan_areas[order]) / plan_areas.sum(), heights[order])
+    cut_z = float(median - settings.head_cut_share * width_mm)
+
+    head = above(condyle, cut_z)
+    heights, plan_areas = _roof(head)
+    relief = np.sqrt(np.cov(heights, aweights=plan_areas, ddof=0))
     return HeadShape(
-        area_mm2=float(np.linalg.norm(vectors, axis=1).sum()),
-        volume_mm3=float(vectors[:, 2] @ heights),
-        depth_mm=float(np.ptp(head.points_mm @ across)),
-        flatness=_flatness(np.maximum(vectors[:, 2], 0), heights),
+        cut_z_mm=cut_z,
+        area_mm2=float(meshes.triangle_areas(head).sum()),
+        volume_mm3=float(meshes.area_vectors(head)[:, 2] @ (heights - cut_z)),
+        depth_mm=float(_depth(head, poles_mm)),
+        # Scaled so that half an ellipsoid scores its mean diameter ÷ its height.
+        flatness=float(np.sqrt(plan_areas.sum() * 4 / np.pi) / (relief * np.sqrt(18))),
     )
 
 
-def _flatness(plan_areas: Floats, heights: Floats) -> float:
-    order = np.argsort(-heights)
-    covered = np.cumsum(plan_areas[order])
-    dome_area = 0.75 * covered[-1]
-    rim = np.interp(dome_area, covered, heights[order])
-    dome_height = 2 * (plan_areas @ np.maximum(heights - rim, 0)) / dome_area
-    return float(2 * np.sqrt(dome_area / np.pi) / dome_height)
+def _roof(head: Surface) -> tuple[Floats, Floats]:
+    """Each triangle's height, and its area as seen from above."""
+    return meshes.triangle_centres(head)[:, 2], np.maximum(meshes.area_vectors(head)[:, 2], 0)
+
+
+def _depth(head: Surface, poles_mm: Floats) -> float:
+    """Front to back, no lower than the poles: below them the crest that runs to the notch would count."""
+    across = meshes.unit(np.cross(poles_mm[0] - poles_mm[1], UP))
+    high = head.points_mm[:, 2] >= min(poles_mm[:, 2].mean(), head.points_mm[:, 2].max() - 2)
+    return np.ptp(head.points_mm[high] @ across)

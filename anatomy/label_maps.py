@@ -7,34 +7,35 @@ import numpy as np
 import SimpleITK as sitk  # noqa: N813
 from scipy import sparse
 
+from anatomy.label_files import read_structure
 from anatomy.meshes import zero_level
 from anatomy.model import Floats, Indices, Mask, Scan, Surface
+from anatomy.voxels import occupancy
 from tmjlab.errors import InputError
+from tmjlab.files import atomic_path
 
-LABEL_MAP_SUFFIXES = (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd")
-MAX_VOXELS = 2**30
-MAX_LABELS = 200
-JAW_NAME = re.compile(r"(bone[\W_]*)?(mandible|mandibula|lower[\W_]*jaw(bone)?)([\W_]*bone)?", re.IGNORECASE)
+LABEL_MAP_SUFFIXES = (".nrrd", ".nii", ".nii.gz", ".mha")
 
 # Finer voxels are skipped over until a structure spans about this many, which is 0.8 mm for a mandible.
 SAMPLES_ACROSS = 150
 # The field's least size in each layer of voxels from the boundary. The first keeps plates one voxel thick.
-LAYER_MARGINS = (0.15, 1.0, 1.5)
+LAYER_MARGINS = (0.2, 1.0, 1.5)
 SMOOTHING_STEPS = 60
+MAX_BOUNDARY_FACES = 400_000  # across one axis; a mandible has under 50,000
 
 
-def read_label_map(path: Path, label: str | None) -> Scan:
-    image = _read_image(path)
-    mask, notes = _choose_label(path, image, label)
-    spacing = np.array(image.GetSpacing())
-    directions = np.reshape(image.GetDirection(), (3, 3))
+def read_label_map(path: Path, label: str | None, usual_name: re.Pattern[str] | None) -> Scan:
+    structure = read_structure(path, label, usual_name)
+    mask, steps = structure.mask, structure.steps.copy()
+    spacing = np.linalg.norm(steps, axis=0)
 
     used = [np.flatnonzero(mask.any(axis=tuple({0, 1, 2} - {axis}))) for axis in range(3)]
     first, last = np.array([[along[0], along[-1]] for along in used]).T
     cropped = mask[tuple(map(slice, first, last + 1))]
-    steps = directions * spacing  # column n is one step along index n
-    corner = image.GetOrigin() + steps @ first
-    at_edge = corner + _edge_voxels(cropped, first == 0, last + 1 == mask.shape) @ steps.T
+    corner = structure.origin + steps @ first
+    at_edge = None
+    if not structure.cropped:
+        at_edge = corner + _edge_voxels(cropped, first == 0, last + 1 == mask.shape) @ steps.T
 
     # Run each index toward +L, +P or +S, so that skipping voxels keeps the same ones however the file was stored.
     for axis in np.flatnonzero(steps[np.abs(steps).argmax(axis=0), range(3)] < 0):
@@ -46,10 +47,13 @@ def read_label_map(path: Path, label: str | None) -> Scan:
     margin = len(LAYER_MARGINS) + 1
     sampled = np.pad(cropped[:: stride[0], :: stride[1], :: stride[2]], margin)
 
+    if not sampled.any() or np.count_nonzero(sampled[1:] != sampled[:-1]) > MAX_BOUNDARY_FACES:
+        raise InputError(f"{path.name}: the label is scattered specks, not a bone. Check the segmentation.")
+
     in_voxels = zero_level(smoothest_field(sampled), np.full(3, -float(margin)), 1.0)
     triangles = in_voxels.triangles if np.linalg.det(steps) > 0 else in_voxels.triangles[:, ::-1].copy()
     surface = Surface(corner + (in_voxels.points_mm * stride) @ steps.T, triangles)
-    return Scan(surface, (float(spacing[0]), float(spacing[1]), float(spacing[2])), at_edge, notes)
+    return Scan(surface, (float(spacing[0]), float(spacing[1]), float(spacing[2])), at_edge, structure.assumptions)
 
 
 def _edge_voxels(mask: Mask, at_start: Mask, at_end: Mask) -> Indices:
@@ -111,15 +115,13 @@ def _bending_matrix(band: Mask, cells: Indices) -> sparse.csr_array:
     return sparse.csr_array(differences.T @ differences)
 
 
-def _read_image(path: Path) -> sitk.Image:
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    try:
-        reader.ReadImageInformation()
-        return reader.Execute()
-    except RuntimeError as error:
-        raise InputError(f"{path.name}: truncated or damaged, so it cannot be read. Export it again.") from error
-
-
-def _choose_label(path: Path, image: sitk.Image, label: str | None) -> tuple[Mask, tuple[str, ...]]:
-    return (sitk.GetArrayViewFromImage(image) != 0).T, ()
+def write_label_map(surface: Surface, path: Path, voxel_mm: tuple[float, float, float]) -> None:
+    """Sample a closed surface as a scanner would, on a grid through the origin, to study the effect of voxel size."""
+    first = np.floor(surface.points_mm.min(axis=0) / voxel_mm) - 2
+    nx, ny, nz = (int(count) for count in np.ceil(surface.points_mm.max(axis=0) / voxel_mm) + 3 - first)
+    mask = occupancy(surface, origin_mm=first * voxel_mm, spacing_mm=voxel_mm, shape=(nx, ny, nz))
+    image = sitk.GetImageFromArray(mask.T.astype(np.uint8))
+    image.SetSpacing(voxel_mm)
+    image.SetOrigin((first * voxel_mm).tolist())
+    with atomic_path(path) as partial:
+        sitk.WriteImage(image, partial, useCompression=True)

@@ -8,12 +8,13 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from anatomy.cloud import FORWARD, LEFT, SIDE_VIEW, UP, Cloud
+from anatomy.cloud import FORWARD, LEFT, NOT_A_MANDIBLE, SIDE_VIEW, UP, Cloud
 from anatomy.condyles import above, smooth_condyle
 from anatomy.meshes import unit
 from anatomy.model import SIDE_SIGN, SIDES, Floats, Side, Surface
-from anatomy.refusals import require_both_condyles
+from anatomy.refusals import check_ramus, refuse_cut_condyles
 from anatomy.settings import AnatomySettings
+from tmjlab.errors import AnatomyError
 
 type Points = dict[str, Floats]
 
@@ -28,17 +29,23 @@ def find_landmarks(
     """Every landmark but the bite points, and the smooth condyles on which theirs were found."""
     found = _chin(jaw, midline)
     found |= {name: given[name] for name in found if name in given}
-    halves = {side: jaw.where(jaw.y * SIDE_SIGN[side] > 15, f"{side} ramus") for side in SIDES}
-    notches = {side: _notch(halves[side], found["gnathion"]) for side in SIDES}
-    condyles = {}
-    for side, notch in require_both_condyles(halves, notches, found["gnathion"]).items():
-        own = {name.removesuffix(f"_{side}"): point for name, point in given.items() if name.endswith(f"_{side}")}
-        points = {"sigmoid_notch": notch} | own
-        head, condyles[side] = _head(surface, halves[side], side, points, found["gnathion"], settings)
+    condyles, faults = {}, {}
+    for side in SIDES:
+        half = jaw.where(jaw.y * SIDE_SIGN[side] > 15, f"{side} ramus")
+        points = {name.removesuffix(f"_{side}"): point for name, point in given.items() if name.endswith(f"_{side}")}
+        points = _notch(half, found["gnathion"]) | points
+        if "sigmoid_notch" not in points:
+            faults[side] = "the ramus does not divide into a condyle and a coronoid process, if this is a mandible"
+            continue
+        head, condyles[side] = _head(surface, half, side, points, found["gnathion"], settings)
         points = head | points
-        points = _coronoid(halves[side], points) | _gonion(halves[side], points, found["menton"]) | points
-        points = _least_breadth(halves[side], points) | points
+        points = _coronoid(half, points) | _gonion(half, points, found["menton"]) | points
+        if fault := check_ramus(points, found["menton"]):
+            faults[side] = fault
+            continue
+        points = _least_breadth(half, points) | points
         found |= {f"{name}_{side}": point for name, point in points.items()}
+    refuse_cut_condyles(faults)
     return found, condyles
 
 
@@ -52,7 +59,7 @@ def _chin(jaw: Cloud, midline: Floats) -> Points:
     return {"menton": menton, "gnathion": lower.extreme(FORWARD - UP), "pogonion": lower.extreme(FORWARD)}
 
 
-def _notch(half: Cloud, gnathion: Floats) -> Floats | None:
+def _notch(half: Cloud, gnathion: Floats) -> Points:
     """The floor of the deepest dip in the top of the ramus, seen from the side."""
     rear = half.peak(np.linalg.norm((half.points - gnathion) * SIDE_VIEW, axis=1))
     ramus = half.where(half.x < rear[0] + CORONOID_REACH_MM, "ramus")
@@ -62,9 +69,9 @@ def _notch(half: Cloud, gnathion: Floats) -> Floats | None:
     # The dip between the ramus and the teeth is far lower than any notch.
     depth = np.where(z > rear[2] - 0.4 * (rear[2] - gnathion[2]), brim - z, 0)
     if depth.max() < LEAST_NOTCH_MM:
-        return None
+        return {}
     floor = top[depth > 0.5 * depth.max()]
-    return Cloud(floor, np.ones(len(floor)), half.softness_mm).extreme(-UP)
+    return {"sigmoid_notch": Cloud(floor, np.ones(len(floor)), half.softness_mm).extreme(-UP)}
 
 
 def _head(
@@ -75,7 +82,7 @@ def _head(
     condyle = smooth_condyle(surface, known.get("condylion", rough_top), notch, settings)
     condylion = known.get("condylion", Cloud.of(condyle, half.softness_mm).extreme(UP))
     search_mm = POLE_SEARCH_SHARE * float(np.linalg.norm(condylion - gnathion))
-    head = Cloud.of(above(condyle, condylion, search_mm), half.softness_mm)
+    head = Cloud.of(above(condyle, condylion[2] - search_mm), half.softness_mm)
     outward = LEFT * SIDE_SIGN[side]
     poles = {"lateral_pole": head.extreme(outward), "medial_pole": head.extreme(-outward)}
     return {"condylion": condylion} | poles, condyle
@@ -92,21 +99,27 @@ def _gonion(half: Cloud, known: Points, menton: Floats) -> Points:
 
 
 def _least_breadth(half: Cloud, known: Points) -> Points:
-    """The closest pair of points on the front and back borders, in side view, between gonion and the notch."""
+    """The closest pair of points on the front and back borders, between gonion and the notch."""
     notch, gonion = known["sigmoid_notch"], known["gonion"]
     ramus = half.where((half.z > gonion[2]) & (half.z < notch[2]), "ramus")
+    if np.ptp(ramus.z) < 8:
+        raise AnatomyError(NOT_A_MANDIBLE.format("the notch lies level with the angle"))
     # The first and last strips may be slivers that miss the border.
     front, back = (ramus.outline(UP, way)[1:-1] for way in (FORWARD, -FORWARD))
-    gaps = cdist(front * SIDE_VIEW, back * SIDE_VIEW)
-    # The borders run nearly parallel, so the place is the centre of all the pairs that are about as close.
+    gaps = cdist(front, back)
+    # The borders run nearly parallel, so the place is the centre of the neighbouring pairs that are about as close.
     weights = np.exp((gaps.min() - gaps) / half.softness_mm)
+    weights[np.abs(front[:, 2] - front[gaps.min(axis=1).argmin(), 2]) > 6] = 0
     front_mm, back_mm = (np.average(ends, axis=0, weights=weights.sum(1 - n)) for n, ends in enumerate((front, back)))
-    across = unit((front_mm - back_mm) * SIDE_VIEW)
+    upward = unit(np.cross(front_mm - back_mm, LEFT))
 
-    def on_border(near: Floats, outward: Floats) -> Floats:
+    def section(near: Floats) -> Cloud:
         offsets = half.points - near
-        return half.where((np.abs(offsets @ np.cross(across, LEFT)) < 1) & (offsets @ outward < 3), "ramus").extreme(
-            outward
-        )
+        return half.where((np.abs(offsets @ upward) < 1) & (np.linalg.norm(offsets, axis=1) < 5), "ramus")
 
-    return {"ramus_front": on_border(front_mm, across), "ramus_back": on_border(back_mm, -across)}
+    # The ramus stands askew to the side view, so the callipers are turned into its plane.
+    front_part, back_part = section(front_mm), section(back_mm)
+    for _ in range(3):
+        across = front_mm - back_mm - upward * ((front_mm - back_mm) @ upward)
+        front_mm, back_mm = front_part.extreme(across), back_part.extreme(-across)
+    return {"ramus_front": front_mm, "ramus_back": back_mm}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anatomy.condyles import head_shape
-from anatomy.meshes import unit
+from anatomy.meshes import angle_deg
 from anatomy.model import SIDES, Floats, Mandible, Side
 from anatomy.settings import AnatomySettings
 
@@ -21,7 +21,7 @@ class SideMeasures:
     ramus_width_mm: float  # least breadth
     ramus_height_mm: float  # condylion to gonion
     condyle_area_mm2: float  # of the head, above the cut
-    condyle_flatness: float  # width ÷ height of the head's dome; higher is flatter
+    condyle_flatness: float  # mean diameter ÷ height of the head's roof; higher is flatter
     gonial_angle_deg: float  # at gonion, between condylion and menton
     condyle_width_mm: float  # pole to pole
     condyle_depth_mm: float  # front to back, square to the poles
@@ -57,21 +57,19 @@ def _measure_side(mandible: Mandible, side: Side, settings: AnatomySettings) -> 
     at = mandible.landmarks.at
     condylion, gonion, menton = at("condylion", side), at("gonion", side), at("menton")
     poles = np.array([at("lateral_pole", side), at("medial_pole", side)])
-    length_mm = _distance(condylion, at("gnathion"))
-    cut_mm = settings.head_height_share * length_mm
-    head = head_shape(mandible.condyles[side], condylion, poles, cut_mm)
+    head = head_shape(mandible.condyles[side], condylion, poles, settings)
     return SideMeasures(
-        length_3d_mm=length_mm,
+        length_3d_mm=_distance(condylion, at("gnathion")),
         length_2d_mm=_distance(gonion, menton),
         ramus_width_mm=_distance(at("ramus_front", side), at("ramus_back", side)),
         ramus_height_mm=_distance(condylion, gonion),
         condyle_area_mm2=head.area_mm2,
         condyle_flatness=head.flatness,
-        gonial_angle_deg=float(np.degrees(np.arccos(unit(condylion - gonion) @ unit(menton - gonion)))),
+        gonial_angle_deg=angle_deg(condylion - gonion, menton - gonion),
         condyle_width_mm=_distance(*poles),
         condyle_depth_mm=head.depth_mm,
         condyle_volume_mm3=head.volume_mm3,
-        condyle_cut_mm=cut_mm,
+        condyle_cut_mm=float(condylion[2] - head.cut_z_mm),
     )
 
 

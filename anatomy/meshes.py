@@ -14,7 +14,19 @@ def to_polydata(surface: Surface) -> pv.PolyData:
 
 def from_polydata(mesh: pv.PolyData) -> Surface:
     """The triangles of a mesh that holds nothing else."""
-    return Surface(np.array(mesh.points, dtype=float), np.array(mesh.regular_faces, dtype=np.int64).reshape(-1, 3))
+    return Surface(np.array(mesh.points, dtype=float).reshape(-1, 3), mesh.faces.reshape(-1, 4)[:, 1:].astype(np.int64))
+
+
+def welded(surface: Surface) -> Surface:
+    """With coincident points merged, and without unused points or triangles that have lost a corner."""
+    order = np.lexsort(surface.points_mm.T)
+    ordered = surface.points_mm[order]
+    distinct = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))
+    merged = np.empty(len(order), np.int64)
+    merged[order] = np.cumsum(distinct) - 1
+    triangles = merged[surface.triangles]
+    whole = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
+    return keep_triangles(Surface(ordered[distinct].astype(float), triangles), whole)
 
 
 def area_vectors(surface: Surface) -> Floats:
@@ -46,6 +58,10 @@ def point_normals(surface: Surface) -> Floats:
 
 def unit(vectors: Floats) -> Floats:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+
+
+def angle_deg(first: Floats, second: Floats) -> float:
+    return float(np.degrees(np.arccos(np.clip(unit(first) @ unit(second), -1, 1))))
 
 
 def enclosed_volume(surface: Surface) -> float:
@@ -84,6 +100,8 @@ def keep_triangles(surface: Surface, keep: Mask) -> Surface:
 
 
 def largest_piece(surface: Surface) -> Surface:
+    if not len(surface.triangles):
+        return surface
     piece = pieces(surface)
     return keep_triangles(surface, piece == np.bincount(piece, triangle_areas(surface)).argmax())
 

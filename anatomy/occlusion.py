@@ -27,9 +27,11 @@ class Occlusion:
     flags: tuple[str, ...]
 
 
-def find_occlusion(jaw: Cloud, midline: Floats, length_mm: float, settings: AnatomySettings) -> Occlusion:
+def find_occlusion(jaw: Cloud, midline: Floats, settings: AnatomySettings) -> Occlusion:
     """`jaw` is in its upright frame, `midline` is each point's distance to the left of the chin's midline."""
     front = jaw.where(np.abs(midline) < 4, "chin")
+    # Condylion to gnathion, before either is known: the condyles lie near the y axis, just inside the widest points.
+    length_mm = np.hypot(np.hypot(front.x, front.z).max(), 0.85 * np.ptp(jaw.y) / 2)
     edge = front.extreme((0.4, 0, 1))
     setback = settings.molar_setback_share * length_mm
     molar_x = edge[0] - setback
@@ -54,7 +56,8 @@ def find_occlusion(jaw: Cloud, midline: Floats, length_mm: float, settings: Anat
     heights = np.mean(tops, axis=0)
 
     fitted_deg = float(np.degrees(np.arctan(stats.theilslopes(heights, stations).slope)))
-    rise_deg = float(np.clip(fitted_deg, -settings.pitch_limit_deg, settings.pitch_limit_deg))
+    trusted_deg = float(np.clip(fitted_deg, -settings.pitch_limit_deg, settings.pitch_limit_deg))
+    rise_deg = trusted_deg if teeth else trusted_deg * settings.crest_weight
     slope = np.tan(np.radians(rise_deg))
     level = np.median(heights - slope * stations)
     points = {
@@ -73,11 +76,8 @@ def find_occlusion(jaw: Cloud, midline: Floats, length_mm: float, settings: Anat
     flags = []
     if (lost := float(np.mean(rebuilt))) > 2:
         flags.append(f"The arch is low, as after tooth loss: it was raised by {lost:.0f} mm to place the bite points.")
-    if abs(fitted_deg - rise_deg) > 1:
-        flags.append(
-            f"The top of the arch slopes implausibly, so the occlusal plane was held {abs(fitted_deg - rise_deg):.0f}° "
-            "short of it. Check the bite points."
-        )
+    if fitted_deg != trusted_deg:
+        flags.append(f"The top of the arch slopes {abs(fitted_deg):.0f}° away from the usual. Check the bite points.")
     return Occlusion(
         rise_deg, points, (f"The occlusal plane and bite points were estimated from {source}.",), (*flags,)
     )

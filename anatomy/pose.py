@@ -10,15 +10,15 @@ from anatomy.refusals import COVER_BOTH_JOINTS
 from anatomy.repair import principal_axes
 from tmjlab.errors import AnatomyError
 
-# The line from the condyles to the chin falls at about this angle to the occlusal plane.
-CHIN_FALL_DEG = 42.0
 # Median distance from the mirrored surface to the surface, beyond which there are no two sides.
 MAX_MIRROR_GAP_MM = 4.0
 EXACT_MIRROR_GAP_MM = 1.0
 
 
-def upright_frame(jaw: Cloud) -> JawFrame:
-    """A frame whose plane y = 0 is the jaw's plane of symmetry, with the condyles near its y axis and a rough pitch."""
+def upright_frame(jaw: Cloud, chin_fall_deg: float) -> JawFrame:
+    """A frame whose plane y = 0 is the jaw's plane of symmetry, with the condyles near its y axis and the chin
+    `chin_fall_deg` below x.
+    """
     centre, axes = principal_axes(jaw.points, jaw.areas)
     tree = KDTree(_thinned(jaw, 20_000))
     sample = _thinned(jaw, 3000)
@@ -50,7 +50,7 @@ def upright_frame(jaw: Cloud) -> JawFrame:
     frame = JawFrame(np.array([ahead, np.cross(up, ahead), up]), hinge)
     seen = symphysis.seen_from(frame)
     tip = seen.peak(np.linalg.norm(seen.points * SIDE_VIEW, axis=1))
-    return pitched(frame, rise_deg(tip) + CHIN_FALL_DEG)
+    return pitched(frame, rise_deg(tip) + chin_fall_deg)
 
 
 def jaw_frame(landmarks: Landmarks) -> JawFrame:

@@ -17,10 +17,11 @@ from tmjlab.errors import AnatomyError
 UNITS_MM = {"millimetres": 1.0, "centimetres": 10.0, "metres": 1000.0}
 # The greatest extent along a principal axis, from a small child's mandible to a giant's.
 JAW_SIZE_MM = (70.0, 185.0)
-SKULL_SIZE_MM = (140.0, 330.0)
+SKULL_SIZE_MM = (120.0, 330.0)
 # A skull is deep in every direction, and a mandible is not.
 SKULL_LEAST_SHARE = 0.55
-SKULL_LEAST_MM = 105.0
+SKULL_LEAST_MM = 95.0
+LEAST_THICKNESS_MM = 2.0  # twice volume ÷ area, which is 5 to 9 mm for an adult mandible
 MAX_VOXEL_VISITS = 1.5e9
 
 # A wall this many voxels to each side of the triangles stops a diagonal ray: just over √3/2.
@@ -33,6 +34,7 @@ ENCLOSED_DIRECTIONS = 3
 class Repaired:
     surface: Surface  # in the scan's axes, in mm
     mm_per_scan_unit: float
+    dropped_mm2: float  # loose pieces
     patches: Surface  # what was added to cover holes
     assumptions: tuple[str, ...]
 
@@ -52,6 +54,11 @@ def repair(raw: Surface, settings: AnatomySettings) -> Repaired:
     covered = _cover_holes(aligned, settings.largest_patched_hole_mm)
     wrapped = _wrap(covered, settings.surface_spacing_mm)
     jaw = meshes.largest_piece(wrapped)
+    if 2 * meshes.enclosed_volume(jaw) < LEAST_THICKNESS_MM * meshes.triangle_areas(jaw).sum():
+        raise AnatomyError(
+            "the surface encloses no bone: it is a sheet, or much of it is missing, as in a truncated file. "
+            "Export the whole mandible again."
+        )
     dropped_mm2 = dropped_area * scale**2 + meshes.triangle_areas(wrapped).sum() - meshes.triangle_areas(jaw).sum()
     patches = meshes.keep_triangles(covered, np.arange(len(covered.triangles)) >= len(aligned.triangles))
 
@@ -64,7 +71,7 @@ def repair(raw: Surface, settings: AnatomySettings) -> Repaired:
     def in_scan_axes(surface: Surface) -> Surface:
         return Surface(surface.points_mm @ axes + centre * scale, surface.triangles)
 
-    return Repaired(in_scan_axes(jaw), scale, in_scan_axes(patches), tuple(notes))
+    return Repaired(in_scan_axes(jaw), scale, float(dropped_mm2), in_scan_axes(patches), tuple(notes))
 
 
 def principal_axes(points: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -34,10 +34,10 @@ class AnatomySettings(Settings):
     incisor_crown_mm: float = constant(9.0, "assumed", "Height of the incisal edge above the alveolar crest", ge=0)
     molar_crown_mm: float = constant(7.5, "assumed", "Height of the molar cusps above the alveolar crest", ge=0)
     molar_setback_share: float = constant(
-        0.23,
+        0.22,
         "derived",
-        "First molar behind the incisal edge, as a share of condylion to gnathion: 27.5 of 119 mm in the jaw model of "
-        "Hannam et al. 2008",
+        "First molar behind the incisal edge, as a share of condylion to gnathion: 0.23 in the jaw model of Hannam et "
+        "al. 2008 and 0.20 in that of Sagl and colleagues",
         gt=0.1,
         lt=0.35,
     )
@@ -47,12 +47,24 @@ class AnatomySettings(Settings):
         "A crest lower than this share of condylion to gnathion above the lower border, at the incisors and at the "
         "molars, has been resorbed and is built back up",
     )
+    chin_fall_deg: float = constant(
+        41.0,
+        "fitted",
+        "Usual angle from the occlusal plane down to the line from the condyles to the chin: about the mean by crest or "
+        "teeth of the 24 mandibles of Nikolov et al. 2018 and two jaw models",
+        ge=30,
+        le=50,
+    )
     pitch_limit_deg: float = constant(
-        8.0,
+        12.0, "assumed", "The top of the arch is trusted to within this of the usual angle", ge=0, le=25
+    )
+    crest_weight: float = constant(
+        0.5,
         "assumed",
-        "The occlusal plane is held within this of its usual angle to the line from condyles to chin",
+        "Without teeth, the plane lies this share of the way from the usual angle to the crest's slope, which follows "
+        "the scanner's slices and the outliner's habits as much as the bite",
         ge=0,
-        le=25,
+        le=1,
     )
     pitch_offset_deg: float = constant(
         0.0, "assumed", "Turns the jaw frame about y, for sensitivity studies; positive lowers the chin", ge=-20, le=20
@@ -65,8 +77,11 @@ class AnatomySettings(Settings):
     condyle_length_mm: float = constant(
         16.0, "numerical", "Head and neck are kept to this depth below the top of the condyle", ge=12, le=25
     )
-    head_height_share: float = constant(
-        0.065, "assumed", "The head is cut this share of condylion to gnathion below condylion", gt=0.02, le=0.08
+    roof_depth_share: float = constant(
+        0.42, "assumed", "The head's roof is sought to this share of its width below condylion", ge=0.3, le=0.6
+    )
+    head_cut_share: float = constant(
+        0.28, "assumed", "The head is cut this share of its width below the median height of its roof", ge=0.1, le=0.4
     )
 
     plausible: PlausibleRanges = PlausibleRanges()

@@ -1,5 +1,6 @@
 """Surfaces from and to files."""
 
+import re
 from pathlib import Path
 
 from anatomy.label_maps import LABEL_MAP_SUFFIXES, read_label_map
@@ -15,7 +16,7 @@ SUFFIXES = MESH_SUFFIXES + LABEL_MAP_SUFFIXES
 MAX_FILE_BYTES = 2**31
 
 
-def read_scan(path: Path | str, label: str | int | None = None) -> Scan:
+def read_scan(path: Path | str, label: str | int | None = None, usual_name: re.Pattern[str] | None = None) -> Scan:
     """Read a mesh or a label map. `label` picks one of a label map's labels by name or number; meshes ignore it."""
     path = Path(path)
     name = path.name.casefold()
@@ -32,7 +33,7 @@ def read_scan(path: Path | str, label: str | int | None = None) -> Scan:
         raise InputError(f"{path.name}: larger than the limit of {MAX_FILE_BYTES >> 30} GB. Crop or decimate it.")
     if name.endswith(MESH_SUFFIXES):
         return read_mesh(path)
-    return read_label_map(path, None if label is None else str(label))
+    return read_label_map(path, None if label is None else str(label), usual_name)
 
 
 def read_surface(path: Path | str, label: str | int | None = None) -> Surface:

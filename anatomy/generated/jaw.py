@@ -82,7 +82,7 @@ def _paired_landmarks(average: Average, head: Head, shape: JawShape, side: Side,
     notch = _farthest(rim[(x > 8) & (x < 30) & (z > -20)], (0, 0, -1))
     along_x, _, along_z = menton - condylion
     front, back = (rim[part & (z > -50) & (z < -12)] for part in (x > 25, x < 15))
-    gaps = cdist(front[:, ::2], back[:, ::2])
+    gaps = cdist(front, back)
     at_front, at_back = np.unravel_index(gaps.argmin(), gaps.shape)
     return {
         "condylion": condylion,

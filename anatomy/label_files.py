@@ -1,0 +1,158 @@
+"""Reading a label map, and choosing a structure in it."""
+
+import gzip
+import re
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk  # noqa: N813
+
+from anatomy.model import Floats, Indices, Mask
+from tmjlab.errors import InputError
+
+MAX_VOXELS = 2**30
+MAX_IMAGE_BYTES = 2**31
+MAX_LABELS = 200
+
+
+@dataclass(frozen=True)
+class Segment:
+    number: int  # the value of its voxels
+    name: str = ""
+    layer: int = 0  # Slicer puts overlapping segments in separate layers
+
+    def __str__(self) -> str:
+        return f"{self.number} ({self.name})" if self.name else str(self.number)
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    mask: Mask  # [i, j, k]
+    origin: Floats  # LPS
+    steps: Floats  # column n is one step along index n
+    cropped: bool  # the grid was trimmed to its labels, so its faces are not the edge of the scan
+    assumptions: tuple[str, ...]
+
+
+def read_structure(path: Path, label: str | None, usual_name: re.Pattern[str] | None) -> Structure:
+    """`label` is a name or a number, or several joined by +. Without it, a segment with the usual name is taken."""
+    image = _read_image(path)
+    layers = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1).T  # [layer, i, j, k]
+    segments = _segments(path, image, layers)
+    notes = []
+    if label is not None:
+        whole = _matching(segments, label)
+        chosen = [_only(path, segments, part) for part in ([label] if whole else label.split("+"))]
+    elif len(segments) == 1:
+        chosen = segments
+    else:
+        chosen = [each for each in segments if usual_name and usual_name.fullmatch(each.name.strip())]
+        if len(chosen) != 1:
+            raise InputError(
+                f"{path.name}: holds several labels: {', '.join(map(str, segments))}. "
+                "Choose one as the label, by name or number, or join several with +."
+            )
+        notes.append(f"Of {len(segments)} labels, {chosen[0]} was chosen by its name.")
+    if _lacks_orientation(path, image):
+        notes.append("The file does not say how its axes lie in the patient, so left and right are unconfirmed.")
+
+    mask = layers[chosen[0].layer] == chosen[0].number
+    for segment in chosen[1:]:
+        mask |= layers[segment.layer] == segment.number
+    faces = (np.moveaxis(layers, axis, 0)[end] for axis in (1, 2, 3) for end in (0, -1))
+    cropped = all(np.isin(face, [each.number for each in segments]).any() for face in faces)
+    steps = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
+    return Structure(mask, np.array(image.GetOrigin()), steps, cropped, tuple(notes))
+
+
+def _read_image(path: Path) -> sitk.Image:
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+        size = reader.GetSize()
+        if len(size) < 3 or min(size[:3]) < 2 or max(size[3:], default=1) > 1:
+            raise InputError(f"{path.name}: not one 3D volume (its size is {size}). Export a 3D label map.")
+        values = int(np.prod(size, dtype=float)) * reader.GetNumberOfComponents()
+        value_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+        if values > MAX_VOXELS or values * value_bytes > MAX_IMAGE_BYTES:
+            raise InputError(
+                f"{path.name}: {' × '.join(map(str, size))} voxels is past the limit of {MAX_VOXELS:,} voxels or "
+                f"{MAX_IMAGE_BYTES >> 30} GB. Crop it to the jaw."
+            )
+        # The NIfTI library fills what is missing with zeros, and says nothing.
+        if reader.HasMetaDataKey("vox_offset"):
+            needed = int(float(reader.GetMetaData("vox_offset"))) + values * int(reader.GetMetaData("bitpix")) // 8
+            with gzip.open(path) if path.suffix.casefold() == ".gz" else path.open("rb") as file:
+                file.seek(needed - 1)
+                if not file.read(1):
+                    raise EOFError("it ends before its last voxel")
+        image = reader.Execute()
+    except (RuntimeError, EOFError, OSError, zlib.error) as error:
+        cause = str(error).strip().splitlines()[-1].rstrip(". ")
+        raise InputError(f"{path.name}: truncated or damaged ({cause}). Export or copy it again.") from error
+    if image.GetDimension() > 3:
+        image = image[(slice(None),) * 3 + (0,) * (image.GetDimension() - 3)]
+    return image
+
+
+def _lacks_orientation(path: Path, image: sitk.Image) -> bool:
+    if image.HasMetaDataKey("qform_code"):
+        return image.GetMetaData("qform_code") == image.GetMetaData("sform_code") == "0"
+    return path.suffix.casefold() == ".nrrd" and not image.HasMetaDataKey("NRRD_space")
+
+
+def _segments(path: Path, image: sitk.Image, layers: Indices) -> list[Segment]:
+    """Every label that has voxels, with its name where Slicer wrote one."""
+    tags = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+    names = {}
+    for key, name in tags.items():
+        if found := re.fullmatch(r"(Segment(\d+))_Name", key):
+            # Before Slicer 4.11 each segment had a layer to itself, and the value 1.
+            names[tags.get(f"{found[1]}_Layer", found[2]), tags.get(f"{found[1]}_LabelValue", "1")] = name
+    segments = [
+        Segment(number, names.get((str(layer), str(number)), ""), layer)
+        for layer, volume in enumerate(layers)
+        for number in _label_values(path, volume.T)
+    ]
+    if not segments:
+        raise InputError(f"{path.name}: the label map is empty. Segment the structure and export it again.")
+    return segments
+
+
+def _label_values(path: Path, volume: Indices) -> list[int]:
+    background = volume.min()
+    values: set[float] = set()
+    labelled = changes = 0
+    for plane in volume:  # plane by plane, so that a grey-value scan is refused at once
+        if len(inside := plane[plane != background]):
+            steps = inside[1:] != inside[:-1]
+            values.update(np.unique(inside[np.append(True, steps)]).tolist())
+            labelled, changes = labelled + len(inside), changes + int(steps.sum())
+        if len(values) > MAX_LABELS:
+            break
+    speckled = len(values) > 8 and changes > labelled / 3
+    if len(values) > MAX_LABELS or speckled or not all(float(value).is_integer() for value in values):
+        raise InputError(
+            f"{path.name}: a grey-value scan or probability map, not a label map. "
+            "Segment it first, for example in 3D Slicer, and export the segmentation."
+        )
+    return sorted(map(int, values))
+
+
+def _matching(segments: list[Segment], wanted: str) -> list[Segment]:
+    key = wanted.strip().casefold()
+    by_name = [each for each in segments if each.name and each.name.strip().casefold() == key]
+    return by_name or [each for each in segments if str(each.number) == key]
+
+
+def _only(path: Path, segments: list[Segment], wanted: str) -> Segment:
+    found = _matching(segments, wanted)
+    if len(found) != 1:
+        raise InputError(
+            f"{path.name}: {len(found) or 'no'} labels match {wanted.strip()!r}. "
+            f"Choose by a name or number that is unique among {', '.join(map(str, segments))}."
+        )
+    return found[0]
