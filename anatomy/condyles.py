@@ -20,8 +20,8 @@ FILTER_BORDER_MM = 6.0
 def smooth_condyle(jaw: Surface, top_mm: Floats, notch_mm: Floats, settings: AnatomySettings) -> Surface:
     """The bone behind the notch, from the top of the head to well down the neck.
 
-    A Gaussian blur shrinks whatever is convex. Adding back the blur of what it removed cancels that to first order in
-    curvature (Tukey's twicing), and still removes terraces and facets.
+    A Gaussian blur moves the surface inward by σ² times its mean curvature. Blurs of σ and √2 σ are combined with the
+    weights that cancel this, and still remove terraces and facets.
     """
     spacing = settings.condyle_spacing_mm
     depth = settings.condyle_length_mm + FILTER_BORDER_MM
@@ -32,7 +32,7 @@ def smooth_condyle(jaw: Surface, top_mm: Floats, notch_mm: Floats, settings: Ana
 
     sigma = settings.condyle_smoothing_mm / spacing
     blurred = ndimage.gaussian_filter(share, sigma, mode="nearest")
-    restored = 2 * blurred - ndimage.gaussian_filter(blurred, sigma, mode="nearest")
+    restored = (2 + np.sqrt(2)) * blurred - (1 + np.sqrt(2)) * ndimage.gaussian_filter(blurred, sigma, mode="nearest")
     return meshes.largest_piece(meshes.clip(meshes.zero_level(restored - 0.5, origin, spacing), notch_mm, -FORWARD))
 
 

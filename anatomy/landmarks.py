@@ -11,8 +11,8 @@ from scipy.spatial.distance import cdist
 from anatomy.cloud import FORWARD, LEFT, NOT_A_MANDIBLE, SIDE_VIEW, UP, Cloud
 from anatomy.condyles import above, smooth_condyle
 from anatomy.meshes import unit
-from anatomy.model import SIDE_SIGN, SIDES, Floats, Side, Surface
-from anatomy.refusals import check_ramus, refuse_cut_condyles
+from anatomy.model import SIDE_SIGN, SIDES, Floats, Mask, Side, Surface
+from anatomy.refusals import NO_NOTCH, check_ramus, refuse_cut_condyles
 from anatomy.settings import AnatomySettings
 from tmjlab.errors import AnatomyError
 
@@ -35,7 +35,7 @@ def find_landmarks(
         points = {name.removesuffix(f"_{side}"): point for name, point in given.items() if name.endswith(f"_{side}")}
         points = _notch(half, found["gnathion"]) | points
         if "sigmoid_notch" not in points:
-            faults[side] = "the ramus does not divide into a condyle and a coronoid process, if this is a mandible"
+            faults[side] = NO_NOTCH
             continue
         head, condyles[side] = _head(surface, half, side, points, found["gnathion"], settings)
         points = head | points
@@ -98,12 +98,26 @@ def _gonion(half: Cloud, known: Points, menton: Floats) -> Points:
     return {"gonion": half.extreme(np.cross(LEFT, unit(menton - known["condylion"])))}
 
 
+def _joined_to_back(ramus: Cloud) -> Mask:
+    """Leaves out what stands clear in front of the ramus at the same height, such as a tall or stray tooth."""
+    strip = np.floor(ramus.z).astype(int)
+    joined = np.ones(len(strip), bool)
+    for height in np.unique(strip):
+        x = np.sort(ramus.x[strip == height])
+        # A hole through a thin ramus is no such gap, as it lies within any ramus's breadth of the back border.
+        gaps = np.flatnonzero((np.diff(x) > 2) & (x[:-1] - x[0] > 26))
+        if len(gaps):
+            joined &= (strip != height) | (ramus.x <= x[gaps[0]])
+    return joined
+
+
 def _least_breadth(half: Cloud, known: Points) -> Points:
     """The closest pair of points on the front and back borders, between gonion and the notch."""
     notch, gonion = known["sigmoid_notch"], known["gonion"]
     ramus = half.where((half.z > gonion[2]) & (half.z < notch[2]), "ramus")
     if np.ptp(ramus.z) < 8:
         raise AnatomyError(NOT_A_MANDIBLE.format("the notch lies level with the angle"))
+    ramus = ramus.where(_joined_to_back(ramus), "ramus")
     # The first and last strips may be slivers that miss the border.
     front, back = (ramus.outline(UP, way)[1:-1] for way in (FORWARD, -FORWARD))
     gaps = cdist(front, back)

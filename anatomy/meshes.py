@@ -19,6 +19,8 @@ def from_polydata(mesh: pv.PolyData) -> Surface:
 
 def welded(surface: Surface) -> Surface:
     """With coincident points merged, and without unused points or triangles that have lost a corner."""
+    if not len(surface.triangles):
+        return surface
     order = np.lexsort(surface.points_mm.T)
     ordered = surface.points_mm[order]
     distinct = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))

@@ -10,11 +10,12 @@ from anatomy.model import SIDES, Floats, Landmarks, Side, Surface
 from tmjlab.errors import AnatomyError
 
 COVER_BOTH_JOINTS = "Export the whole mandible from a scan that covers both joints."
+NO_NOTCH = "the ramus does not divide into a condyle and a coronoid process, or this is not a mandible"
 
 # Well beyond any intact jaw. Shares are of gonion to menton.
 LEAST_RAMUS_SHARE = 0.45
 LEAST_HEAD_WIDTH_SHARE = 0.11
-LEAST_PROCESS_SHARE = 0.05  # condylion above the notch
+LEAST_PROCESS_SHARE = 0.05  # condylion above the notch, and the notch above the molars
 GONIAL_ANGLE_DEG = (85.0, 165.0)
 
 # Shares of the head's outline, seen from above, that a plane, a patch or the scan's edge takes up.
@@ -39,6 +40,8 @@ def check_ramus(points: Mapping[str, Floats], menton: Floats) -> str:
     body_mm = np.linalg.norm(body)
     if np.linalg.norm(ramus) < LEAST_RAMUS_SHARE * body_mm:
         return f"the ramus ends {np.linalg.norm(ramus):.0f} mm above the angle"
+    if points["sigmoid_notch"][2] - points["molar"][2] < LEAST_PROCESS_SHARE * body_mm:
+        return NO_NOTCH
     if points["condylion"][2] - points["sigmoid_notch"][2] < LEAST_PROCESS_SHARE * body_mm:
         return "the bone ends level with the notch"
     if (width := np.linalg.norm(points["lateral_pole"] - points["medial_pole"])) < LEAST_HEAD_WIDTH_SHARE * body_mm:

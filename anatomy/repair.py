@@ -35,7 +35,7 @@ class Repaired:
     surface: Surface  # in the scan's axes, in mm
     mm_per_scan_unit: float
     dropped_mm2: float  # loose pieces
-    patches: Surface  # what was added to cover holes
+    patches: Surface  # the part of the surface that covers holes
     assumptions: tuple[str, ...]
 
 
@@ -51,8 +51,8 @@ def repair(raw: Surface, settings: AnatomySettings) -> Repaired:
 
     # On its own principal axes the jaw meets the grid in the same way whatever its pose was.
     aligned = Surface((raw.points_mm - centre) @ axes.T * scale, raw.triangles)
-    covered = _cover_holes(aligned, settings.largest_patched_hole_mm)
-    wrapped = _wrap(covered, settings.surface_spacing_mm)
+    fans, holes = _cover_holes(aligned, settings.largest_patched_hole_mm)
+    wrapped, patches = _wrap(aligned, fans, settings.surface_spacing_mm)
     jaw = meshes.largest_piece(wrapped)
     if 2 * meshes.enclosed_volume(jaw) < LEAST_THICKNESS_MM * meshes.triangle_areas(jaw).sum():
         raise AnatomyError(
@@ -60,12 +60,11 @@ def repair(raw: Surface, settings: AnatomySettings) -> Repaired:
             "Export the whole mandible again."
         )
     dropped_mm2 = dropped_area * scale**2 + meshes.triangle_areas(wrapped).sum() - meshes.triangle_areas(jaw).sum()
-    patches = meshes.keep_triangles(covered, np.arange(len(covered.triangles)) >= len(aligned.triangles))
 
     notes = [f"Coordinates were taken as {unit}, from the size of the jaw."]
     if dropped_mm2 > 1:
         notes.append(f"Loose pieces with {dropped_mm2:.0f} mm² of surface were left out.")
-    if holes := len(covered.points_mm) - len(aligned.points_mm):
+    if holes:
         notes.append(f"Holes in the mesh were covered: {holes}.")
 
     def in_scan_axes(surface: Surface) -> Surface:
@@ -123,14 +122,14 @@ def _unit(extents: Floats) -> str:
     )
 
 
-def _cover_holes(surface: Surface, largest_mm: float) -> Surface:
-    """Add a fan of triangles over each small loop of open edges."""
+def _cover_holes(surface: Surface, largest_mm: float) -> tuple[Surface, int]:
+    """A fan of triangles over each small loop of open edges, and the number of loops."""
     count = len(surface.points_mm)
     start, end = meshes.edges(surface).T
     keys, uses = np.unique(np.minimum(start, end) * count + np.maximum(start, end), return_counts=True)
     rim = np.column_stack(np.divmod(keys[uses == 1], count))
     if not len(rim):
-        return surface
+        return Surface(surface.points_mm, surface.triangles[:0]), 0
     loop = np.unique(meshes.linked_groups(rim, count)[rim[:, 0]], return_inverse=True)[1]
     middles = surface.points_mm[rim].mean(axis=1)
     hubs = np.column_stack([np.bincount(loop, part) for part in middles.T]) / np.bincount(loop)[:, None]
@@ -138,11 +137,14 @@ def _cover_holes(surface: Surface, largest_mm: float) -> Surface:
     np.maximum.at(radii, loop, np.linalg.norm(middles - hubs[loop], axis=1))
     small = 2 * radii <= largest_mm
     fans = np.column_stack([rim, count + (np.cumsum(small) - 1)[loop]])[small[loop]]
-    return Surface(np.vstack([surface.points_mm, hubs[small]]), np.vstack([surface.triangles, fans]))
+    return Surface(np.vstack([surface.points_mm, hubs[small]]), fans), int(small.sum())
 
 
-def _wrap(surface: Surface, spacing_mm: float) -> Surface:
-    """Thicken the triangles into a wall, fill what it encloses, and draw its outside back onto the triangles."""
+def _wrap(surface: Surface, fans: Surface, spacing_mm: float) -> tuple[Surface, Surface]:
+    """Thicken the triangles into a wall, fill what it encloses, and draw its outside back onto the triangles.
+
+    Also returns the part of the result that lies on none of the file's own triangles.
+    """
     in_voxels = surface.points_mm / spacing_mm
     first = np.floor(in_voxels.min(axis=0)) - 3
     nx, ny, nz = (int(count) for count in np.ceil(in_voxels.max(axis=0)) + 4 - first)
@@ -151,7 +153,11 @@ def _wrap(surface: Surface, spacing_mm: float) -> Surface:
     if np.prod(spans + 2 * reach, axis=1).sum() > MAX_VOXEL_VISITS:
         raise AnatomyError("not a mandible: its triangles criss-cross the whole volume. Export the mesh again.")
 
-    field = WALL_VOXELS - distance_to_triangles(in_voxels - first, surface.triangles, (nx, ny, nz), reach)
+    to_own, to_fans = (
+        distance_to_triangles(part.points_mm / spacing_mm - first, part.triangles, (nx, ny, nz), reach)
+        for part in (surface, fans)
+    )
+    field = WALL_VOXELS - np.minimum(to_own, to_fans)
     field[(field < 0) & (open_directions(field >= 0) <= ENCLOSED_DIRECTIONS)] = 0.5
     outside = meshes.zero_level(field, first * spacing_mm, spacing_mm)
     # Slivers would fold over on the way back, so the points are first spread evenly along the surface.
@@ -162,4 +168,6 @@ def _wrap(surface: Surface, spacing_mm: float) -> Surface:
         shift = neighbours @ points - points
         points = points + shift - normals * np.sum(shift * normals, axis=1, keepdims=True)
     normals = meshes.unit(neighbours @ meshes.point_normals(Surface(points, outside.triangles)))
-    return Surface(points - WALL_VOXELS * spacing_mm * normals, outside.triangles)
+    wrapped = Surface(points - WALL_VOXELS * spacing_mm * normals, outside.triangles)
+    gaps = ndimage.map_coordinates(to_own, (meshes.triangle_centres(wrapped) / spacing_mm - first).T, order=1)
+    return wrapped, meshes.keep_triangles(wrapped, gaps > 1)

@@ -18,7 +18,7 @@ from anatomy.model import Floats
 
 SPACING_MM = 0.8
 AXES = (np.arange(-12, 90, SPACING_MM), np.arange(SPACING_MM / 2, 68, SPACING_MM), np.arange(-81, 12, SPACING_MM))
-HEAD_CENTRE = np.array([0.0, 50.0, 0.0])
+HEAD_TOP = np.array([0.0, 50.0, 6.0])
 HEAD_MM = (4.9, 9.8)  # half its depth and half its width, at the poles
 NECK_MM = (4.2, 5.0)
 OCCLUSAL_Z = -35.0
@@ -28,8 +28,8 @@ RIM_MM = 4.5  # the sheet thins to nothing over this distance from its outline
 ARCH_XY = ((75, 0), (73.5, 9), (68, 17.5), (57.5, 25.5), (45, 33), (32, 39.5), (18, 44), (4, 47.5), (-14, 51.5))
 OUTLINE_SZ = (
     (0, -76), (10, -75.8), (22, -74.2), (36, -71), (50, -66.8), (61, -63.4), (70, -61.8), (79, -60.2),  # lower border
-    (86, -56.5), (90, -50), (91.5, -42), (92.8, -32), (95, -22), (97.2, -13), (98.2, -6),  # angle and back border
-    (97.6, -2.5), (95, -1), (92, -2.8), (88.5, -6.4), (84, -9.8), (78.5, -11.3), (73, -9.3),  # neck and notch
+    (86, -56.5), (90, -50), (91.5, -42), (92.8, -32), (95, -22), (97, -13), (97.8, -7),  # angle and back border
+    (97.2, -3.8), (95, -2.5), (92, -4.2), (88.5, -7.4), (84, -9.8), (78.5, -11.3), (73, -9.3),  # neck and notch
     (68.5, -4.3), (65.5, 0.3), (63.2, 2), (61.3, 0), (59.6, -6), (59.5, -14), (60.6, -23), (60.2, -31),  # coronoid
     (57.5, -37.5), (52.5, -41.3), (45, -42.4), (35, -42.7), (22, -43.2), (10, -43.8), (0, -44),  # alveolar crest
 )
@@ -167,6 +167,15 @@ class Head:
     flatness: float
     angle_deg: float
 
+    @property
+    def _height_mm(self) -> float:
+        return (9.2 - 4.7 * self.flatness) * self.size
+
+    @property
+    def _centre(self) -> Floats:
+        """The top stays in place, so that the head's shape and size leave the jaw's lengths alone."""
+        return HEAD_TOP - (0, 0, self._height_mm)
+
     def _axes(self) -> Floats:
         """Rows: forward across the head, along it to the lateral pole, and up."""
         cos, sin = np.cos(np.radians(self.angle_deg)), np.sin(np.radians(self.angle_deg))
@@ -175,11 +184,11 @@ class Head:
     def _dome_radius(self, local: Floats) -> Floats:
         """1 on the dome, and in proportion along any ray from the centre."""
         x, y, z = np.moveaxis(local / self.size, -1, 0)
-        height, power = 7.2 - 3.6 * self.flatness, 2 + 0.4 * self.flatness
+        height, power = self._height_mm / self.size, 1.65 + 0.8 * self.flatness
         return (np.hypot(x / HEAD_MM[0], y / HEAD_MM[1]) ** power + np.abs(z / height) ** power) ** (1 / power)
 
     def add_to(self, field: Floats) -> None:
-        box, offsets = _near(HEAD_CENTRE, (14, 17, 30))
+        box, offsets = _near(self._centre, (14, 17, 30))
         depth = -offsets[..., 2]
         # Below the poles the ellipse narrows into the neck, which leans forward and inward and ends inside the ramus.
         neck = 1 - np.exp(-((depth.clip(min=0) / 8) ** 2))
@@ -198,7 +207,7 @@ class Head:
         """Dense points on the dome."""
         bearing, rise = np.meshgrid(np.radians(np.arange(0, 360, 1.0)), np.radians(np.arange(0, 91, 3.0)))
         rays = np.stack([np.cos(bearing) * np.cos(rise), np.sin(bearing) * np.cos(rise), np.sin(rise)], axis=-1)
-        return HEAD_CENTRE + (rays / self._dome_radius(rays)[..., None]).reshape(-1, 3) @ self._axes()
+        return self._centre + (rays / self._dome_radius(rays)[..., None]).reshape(-1, 3) @ self._axes()
 
 
 def smoothstep(values: Floats, start: float, end: float) -> Floats:

@@ -27,7 +27,7 @@ class JawShape:
     extra_coronoid_mm: float = _parameter(0.0, 2.5, -6, 20)
     asymmetry_mm: float = _parameter(0.0, 1.5, -10, 10)  # the left ramus is shorter than the right by this
     condyle_size: float = _parameter(1.0, 0.08, 0.75, 1.3)
-    condyle_flatness: float = _parameter(0.4, 0.17, 0, 1)  # 0 is a high dome, and 1 is nearly a table
+    condyle_flatness: float = _parameter(0.5, 0.18, 0, 1)  # from a high gable to a low dome
     condyle_angle_deg: float = _parameter(16.0, 5.0, 0, 35)  # the medial pole lies behind the lateral one
     teeth: bool = True
 
