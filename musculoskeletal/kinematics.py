@@ -1,0 +1,59 @@
+"""The mandible's six coordinates, measured from the scanned pose in axes that stay with the skull."""
+
+from dataclasses import astuple, dataclass
+from typing import Self
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+from scipy.spatial.transform import Rotation
+
+from anatomy.model import Floats
+
+COORDINATES = ("yaw", "roll", "opening", "forward", "left", "up")
+EULER_AXES = "ZXY"  # opening comes last, so its axis runs through the condyles in every pose
+OPENING = COORDINATES.index("opening")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pose:
+    """The jaw turns about the point midway between its condyles, and that point moves."""
+
+    yaw_deg: float = 0.0  # chin to the left
+    roll_deg: float = 0.0  # left condyle up
+    opening_deg: float = 0.0
+    forward_mm: float = 0.0
+    left_mm: float = 0.0
+    up_mm: float = 0.0
+
+
+CLOSED = Pose()
+
+
+@dataclass(frozen=True, eq=False)
+class Kinematics:
+    """Arrays of (frames, 6) in the order of `COORDINATES`: degrees and mm, per s and per s²."""
+
+    values: Floats
+    speeds: Floats
+    accelerations: Floats
+
+    @classmethod
+    def held(cls, pose: Pose, frames: int = 1) -> Self:
+        return cls(np.tile(np.array(astuple(pose), dtype=float), (frames, 1)), *np.zeros((2, frames, 6)))
+
+    @classmethod
+    def through(cls, time_s: Floats, poses: Floats) -> Self:
+        """Differentiate smooth poses with a quintic spline, as OpenSim's tools do."""
+        spline = make_interp_spline(time_s, poses, k=5)
+        return cls(poses, spline(time_s, 1), spline(time_s, 2))
+
+    def rotations(self) -> Floats:
+        return Rotation.from_euler(EULER_AXES, self.values[:, :3], degrees=True).as_matrix()
+
+    def turning_axes(self) -> Floats:
+        """(frames, 3, 3): rows are the axes of yaw, roll and opening."""
+        yaw = np.radians(self.values[:, 0])
+        zero = np.zeros_like(yaw)
+        yaw_axis = np.column_stack([zero, zero, zero + 1])
+        roll_axis = np.column_stack([np.cos(yaw), np.sin(yaw), zero])
+        return np.stack([yaw_axis, roll_axis, self.rotations()[:, :, 1]], axis=1)
