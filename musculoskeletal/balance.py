@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from anatomy.model import SIDES, Floats, Side
 from musculoskeletal.attachments import Source
 from musculoskeletal.engine import Mechanics, compute_mechanics
-from musculoskeletal.kinematics import Kinematics
+from musculoskeletal.kinematics import Kinematics, pose_fault
 from musculoskeletal.model import JawModel
 from musculoskeletal.sharing import Demand
 from tmjlab.errors import InputError, OutOfRangeError, SolverError
@@ -86,6 +86,8 @@ def solve_frames(
     """`emg` is a first estimate of the activations, (frames, lines). Without it, Σ activation² is least."""
     if (wrong := ~np.isfinite(bite_n) | (bite_n < 0)).any():
         raise InputError(f"A bite force must be zero or more newtons, not {bite_n[wrong][0]:g}.")
+    if fault := pose_fault(motion.values, model.settings.motion):
+        raise InputError(f"No jaw takes this pose: {fault}")
     settings, mechanics, turn = model.settings, compute_mechanics(model, motion), motion.rotations()
     hinge = turn[:, :, 1]
     unit_bite = _wrench(turn @ site.point_mm, turn @ -site.direction)

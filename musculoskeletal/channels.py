@@ -26,7 +26,7 @@ FOLLOWS = {
 SPELLINGS = {
     "left": "l lt",
     "right": "r rt",
-    "masseter": "mass mas mm",
+    "masseter": "mass mas",
     "temporalis": "temporal temp ta",
     "digastric": "digastricus dig da",
     "pterygoid": "pterygoideus pter",
@@ -43,8 +43,10 @@ WORD_FOR = {short: word for word, shorts in SPELLINGS.items() for short in short
 
 def interpret(channel: str) -> str | None:
     """The muscle that a name such as "L Masseter", "rightTemporalis.EMG2" or "LTA" plainly means, if any."""
-    key = column_key(re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z])", " ", channel))
-    key = re.sub(r"(?<![a-z])([lr])(mm|ta|da|mass?|masseter|temp|temporalis)(?![a-z])", r"\1_\2", key)
+    channel = re.sub(r"(?<![A-Za-z])MM(?![A-Za-z])", "masseter", channel)  # but mm is a unit
+    key = column_key(re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z]|[0-9])", " ", channel))
+    key = re.sub(r"(?<![a-z])([lr])mm(?![a-z])", r"\1_masseter", key)
+    key = re.sub(r"(?<![a-z])([lr])(ta|da|mass?|masseter|temp|temporalis)(?![a-z])", r"\1_\2", key)
     words = {WORD_FOR.get(word, word) for word in key.split("_")}
     if "ta" in key.split("_"):
         words.add("anterior")

@@ -39,8 +39,7 @@ def _save(model: JawModel, path: Path, time_s: Floats, poses: Floats) -> None:
     mesh = opensim.Mesh(bone_path.name)
     mesh.set_scale_factors(opensim.Vec3(M_PER_MM))
     built.updBodySet().get(BODY).attachGeometry(mesh)
-    limits = model.settings.motion
-    reach = np.repeat([limits.max_rotation_deg, limits.max_translation_mm], 3) * TO_SI
+    reach = TO_SI * model.settings.motion.limits()
     for index, values in enumerate((poses * TO_SI).T):
         coordinate = built.updJointSet().get(JOINT).upd_coordinates(index)
         coordinate.setRangeMin(-reach[index])

@@ -1,6 +1,6 @@
 """The mandible's six coordinates, measured from the scanned pose in axes that stay with the skull."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.spatial.transform import Rotation
 
 from anatomy.model import Floats
+from musculoskeletal.settings import MotionSettings
 
 COORDINATES = ("yaw", "roll", "opening", "forward", "left", "up")
 EULER_AXES = "ZXY"  # opening comes last, so its axis runs through the condyles in every pose
@@ -24,6 +25,10 @@ class Pose:
     forward_mm: float = 0.0
     left_mm: float = 0.0
     up_mm: float = 0.0
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        return cls(**{field.name: float(value) for field, value in zip(fields(cls), values, strict=True)})
 
 
 CLOSED = Pose()
@@ -57,3 +62,21 @@ class Kinematics:
         yaw_axis = np.column_stack([zero, zero, zero + 1])
         roll_axis = np.column_stack([np.cos(yaw), np.sin(yaw), zero])
         return np.stack([yaw_axis, roll_axis, self.rotations()[:, :, 1]], axis=1)
+
+
+def pose_fault(poses: Floats, settings: MotionSettings) -> str | None:
+    """Why no jaw could take these poses (frames, 6), if none could."""
+    limits = np.array(settings.limits())
+    reached = np.abs(poses).max(axis=0)
+    if (beyond := ~(reached <= limits)).any():
+        index = beyond.argmax()
+        return (
+            f"{COORDINATES[index]} reaches {reached[index]:.3g} {'degrees' if index < 3 else 'mm'}, past the limit of "
+            f"{limits[index]:g}. Give the change from the teeth-together pose, and check its unit."
+        )
+    if (closing_deg := -poses[:, OPENING].min()) > settings.max_overclosing_deg:
+        return (
+            f"the jaw closes {closing_deg:.3g} degrees past the teeth-together pose. Opening is positive; with "
+            "markers, start closed and check left and right."
+        )
+    return None

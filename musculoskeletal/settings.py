@@ -98,6 +98,9 @@ class EmgSettings(Settings):
     plateau_window_s: float = constant(0.5, "assumed", "Moving mean that finds clenches, and the shortest one", gt=0)
     plateau_level: float = constant(0.8, "assumed", "A plateau lies above this share of the peak", gt=0, lt=1)
     max_mvc_ratio: float = constant(1.5, "assumed", "Sustained EMG above this multiple of the MVC is refused", ge=1)
+    min_mvc_ratio: float = constant(0.002, "assumed", "EMG that never reaches this share of the MVC is refused", ge=0)
+    min_rate_hz: float = constant(500.0, "assumed", "Slowest sampling of raw EMG", gt=0)
+    min_high_band_share: float = constant(0.02, "assumed", "Raw EMG keeps this much of its RMS when high-passed", ge=0)
     fit: Literal["nearest", "scaled"] = constant(
         "nearest", "assumed", "Least squared change of activation; scaled first applies one gain to all channels"
     )
@@ -117,12 +120,19 @@ class MotionSettings(Settings):
     tracked_point_mm: Point = constant((0.0, 0.0, 0.0), "assumed", "Point that ArtiSynth probes follow, jaw frame")
     max_rotation_deg: float = constant(60.0, "assumed", "More than a jaw can turn", gt=0, lt=90)
     max_translation_mm: float = constant(30.0, "assumed", "More than the condyles can slide", gt=0)
+    max_overclosing_deg: float = constant(3.0, "assumed", "More than a jaw can close past its teeth", ge=0)
+    marker_width_mm: tuple[float, float] = constant((60.0, 220.0), "assumed", "Range between the condyle markers")
+
+    def limits(self) -> tuple[float, ...]:
+        """Of each of the jaw's six coordinates."""
+        return (self.max_rotation_deg,) * 3 + (self.max_translation_mm,) * 3
 
 
 class TrialSettings(Settings):
     rate_hz: float = constant(100.0, "numerical", "All recordings are brought to this rate", ge=20, le=2000)
     low_pass_hz: float = constant(6.0, "assumed", "For bite force and motion, as for the EMG envelope", gt=0)
     max_gap_s: float = constant(0.2, "assumed", "Longest run of missing samples that is bridged", ge=0)
+    min_rate_hz: float = constant(4.0, "assumed", "Slowest sampling of any recording", gt=0)
     max_duration_s: float = constant(1800.0, "numerical", "Longest recording", gt=0)
     force_channel: str = constant("", "assumed", "If empty, the channel named bite or force")
     force_n_per_volt: float = constant(0.0, "assumed", "Calibration of a force channel in volts; 0 if unknown")

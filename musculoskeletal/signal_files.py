@@ -1,0 +1,175 @@
+"""Recordings as laboratories save them: tables with a time column, .sto, Vicon's CSV, C3D, TRC and ArtiSynth probes."""
+
+import csv
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import ezc3d
+import numpy as np
+import pandas as pd
+
+from anatomy.model import Floats
+from tmjlab.errors import InputError
+from tmjlab.tables import HEADER_SEARCH_ROWS, MAX_TABLE_BYTES, SEPARATORS, Table, column_key, read_table, read_text
+
+type Content = Literal["analog", "motion"]
+
+SECONDS_PER_UNIT = {"time_s": 1, "time_sec": 1, "time_seconds": 1, "time_ms": 1e-3, "t_s": 1, "time": 1, "seconds": 1}
+UNITS = {"v", "mv", "uv", "μv", "n", "kn", "kg", "kgf", "lb", "lbf", "mm", "cm", "m", "deg", "degrees", "rad"}
+VICON_SECTIONS = {"analog": "devices", "motion": "trajectories"}
+PROBE_HEADER = re.compile(r"\s*\S+\s+\S+\s+\S+\s*\n\s*(?:linear|cubic|step)\w*\s+\d+\s+(\S+)\s*\n", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """Channels under the file's own names, NaN where a sample is missing. A marker is three, such as `chin_x`."""
+
+    path: Path
+    time_s: Floats
+    channels: Mapping[str, Floats]
+    units: Mapping[str, str]  # lower case; empty where the file does not say
+
+    def bare_name(self, channel: str) -> str:
+        """'Subject:Chin X (mm)' is `chin_x`."""
+        return column_key(channel.rpartition(":")[2]).removesuffix(f"_{self.units[channel]}")
+
+    def find(self, name: str) -> str | None:
+        """The channel that a setting names, with or without its unit."""
+        found = [each for each in self.channels if column_key(name) in (column_key(each), self.bare_name(each))]
+        if len(found) > 1:
+            raise InputError(f"{self.path.name}: {name!r} could be {found[0]!r} or {found[1]!r}. Rename one.")
+        return found[0] if found else None
+
+    def listing(self) -> str:
+        names = list(self.channels)
+        return ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "") or "none"
+
+
+def read_signals(path: Path, content: Content = "analog") -> Signals:
+    """`content` chooses between the analog channels and the markers of a file that holds both."""
+    suffix = path.suffix.casefold()
+    if suffix == ".c3d":
+        return _read_c3d(path, content)
+    if suffix in (".xlsx", ".xlsm"):
+        return _read_timed_table(path, list(SECONDS_PER_UNIT))
+    lines = read_text(path).splitlines()
+    head = [[column_key(cell) for cell in re.split(f"[{SEPARATORS}]", line)] for line in lines[:HEADER_SEARCH_ROWS]]
+    if suffix == ".trc":
+        return _read_trc(path, lines)
+    if clocks := [key for key in SECONDS_PER_UNIT if any(key in row for row in head)]:
+        return _read_timed_table(path, clocks)
+    if any(row[:2] == ["frame", "sub_frame"] for row in head):
+        return _read_vicon(path, lines, VICON_SECTIONS[content])
+    raise InputError(f"{path.name}: found no column of times. Add one named time_s, with a column for each channel.")
+
+
+def _read_timed_table(path: Path, clocks: Sequence[str]) -> Signals:
+    try:
+        table = read_table(path, clocks[:1])
+    except InputError as error:
+        if len(clocks) == 1 or "no header row" not in str(error):
+            raise
+        return _read_timed_table(path, clocks[1:])
+    keys = [key for key in table.cells if key not in SECONDS_PER_UNIT and table.holds_numbers(key)]
+    units = {key: unit if (unit := key.rpartition("_")[2]) in UNITS and unit != key else "" for key in keys}
+    if any(column_key(cell) == "endheader" for row in table.preamble for cell in row):
+        degrees = any(column_key(cell) == "indegrees_yes" for row in table.preamble for cell in row)
+        turns = dict.fromkeys(("yaw", "roll", "opening"), "deg" if degrees else "rad")
+        units |= turns | dict.fromkeys(("forward", "left", "up"), "m")
+    return Signals(
+        path,
+        table.numbers(clocks[0]) * SECONDS_PER_UNIT[clocks[0]],
+        {table.headings[key]: table.numbers(key) for key in keys},
+        {table.headings[key]: units[key] for key in keys},
+    )
+
+
+def _numbers(path: Path, rows: list[list[str]], first_row: int, names: Sequence[str]) -> list[Floats]:
+    """Rows that lie under a header of several lines, as columns of numbers."""
+    cells = pd.DataFrame(rows, index=range(first_row, first_row + len(rows)), dtype=str)
+    cells = cells.reindex(columns=range(len(names))).fillna("").astype(str).apply(lambda column: column.str.strip())
+    keys = [str(number) for number in range(len(names))]
+    cells = cells[(cells != "").any(axis=1)].set_axis(keys, axis=1)
+    table = Table(path, cells, dict(zip(keys, names, strict=True)), [], None)
+    return [table.numbers(key) for key in keys]
+
+
+def _signals(path: Path, time_s: Floats, names: Sequence[str], columns: Sequence[Floats], units: list[str]) -> Signals:
+    """A repeated name is kept apart as 'name #2', so that no channel silently replaces another."""
+    counts = [names[: index + 1].count(name) for index, name in enumerate(names)]
+    names = [name if count == 1 else f"{name} #{count}" for name, count in zip(names, counts, strict=True)]
+    stated = [column_key(unit) for unit in units] + [""] * len(names)
+    return Signals(path, time_s, dict(zip(names, columns, strict=True)), dict(zip(names, stated, strict=False)))
+
+
+def _read_vicon(path: Path, lines: list[str], section: str) -> Signals:
+    """A section is its title, its rate, then rows of devices, names and units, and then the samples."""
+    titles = {number: column_key(line) for number, line in enumerate(lines) if line.lstrip('"')[:1].isalpha()}
+    start = next((number for number, title in titles.items() if title == section), len(lines))
+    if len(lines) < start + 6:
+        raise InputError(f"{path.name}: this Vicon export has no {section.title()} section. Export it with one.")
+    end = next((number for number in titles if number > start + 4), len(lines))
+    rows = list(csv.reader(lines[start:end], delimiter=max(SEPARATORS, key=lines[start + 3].count)))
+    rate_hz = _numbers(path, [rows[1][:1]], start + 2, ["rate"])[0]
+    if not (len(rate_hz) and rate_hz[0] > 0):
+        raise InputError(f"{path.name}, row {start + 2}: expected the sampling rate. Export the trial again.")
+
+    headings = [heading.strip() for heading in rows[3]]
+    while not headings[-1]:
+        headings.pop()
+    devices = pd.Series(rows[2], dtype=str).reindex(range(len(headings))).replace("", np.nan).ffill().fillna("")
+    names = [
+        f"{device} {heading}" if section == "trajectories" or headings.count(heading) > 1 else heading
+        for device, heading in zip(devices, headings, strict=True)
+    ]
+    frame, sub_frame, *columns = _numbers(path, rows[5:], start + 6, names)
+    time_s = ((frame - 1) * (sub_frame.max(initial=0) + 1) + sub_frame) / rate_hz[0]
+    return _signals(path, time_s, names[2:], columns, rows[4][2:])
+
+
+def _read_c3d(path: Path, content: Content) -> Signals:
+    try:
+        if not path.is_file() or path.stat().st_size > MAX_TABLE_BYTES:
+            raise OSError(f"it is missing, or larger than {MAX_TABLE_BYTES >> 20} MB")
+        recording = ezc3d.c3d(str(path))
+    except (OSError, ValueError, RuntimeError, IndexError, MemoryError) as error:
+        raise InputError(f"{path.name}: not a readable C3D file ({error}). Export the trial again.") from error
+    header = recording["header"]["analogs" if content == "analog" else "points"]
+    group = recording["parameters"]["ANALOG" if content == "analog" else "POINT"]
+    names, units = list(group["LABELS"]["value"]), list(group["UNITS"]["value"])
+    if not names or header["frame_rate"] <= 0:
+        raise InputError(f"{path.name}: holds no {content} data. Export the trial with it.")
+    if content == "analog":
+        columns = recording["data"]["analogs"][0]
+    else:
+        columns = np.concatenate(recording["data"]["points"][:3].swapaxes(0, 1))
+        names, units = [f"{name} {axis}" for name in names for axis in "xyz"], units[:1] * len(columns)
+    time_s = (header["first_frame"] + np.arange(columns.shape[1])) / header["frame_rate"]
+    count = min(len(names), len(columns))
+    return _signals(path, time_s, names[:count], list(columns[:count]), units)
+
+
+def _read_trc(path: Path, lines: list[str]) -> Signals:
+    rows = [line.split("\t") for line in lines]
+    if len(rows) < 6 or [column_key(cell) for cell in rows[3][:2]] != ["frame", "time"]:
+        raise InputError(f"{path.name}: not a TRC file, whose fourth row starts Frame#, Time. Export it again.")
+    unit = dict(zip(map(column_key, rows[1]), rows[2], strict=False)).get("units", "")
+    names = [f"{marker.strip()} {axis}" for marker in rows[3][2:] if marker.strip() for axis in "xyz"]
+    _, time_s, *columns = _numbers(path, rows[5:], 6, ["Frame#", "Time", *names])
+    return _signals(path, time_s, names, columns, [unit] * len(names))
+
+
+def read_probe(path: Path) -> Floats | None:
+    """An ArtiSynth probe as rows of a time and its values, or None if the file is of another kind."""
+    if path.suffix.casefold() != ".txt" or not (header := PROBE_HEADER.match(text := read_text(path))):
+        return None
+    try:
+        if header[1].casefold() != "explicit":
+            raise ValueError("its times are not explicit")
+        rows = [line.split() for line in text[header.end() :].splitlines() if line.strip()]
+        return np.array(rows, dtype=float).reshape(len(rows), -1)
+    except ValueError as error:
+        raise InputError(f"{path.name}: not a readable ArtiSynth probe ({error}). Save it again.") from error
