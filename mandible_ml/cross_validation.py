@@ -17,7 +17,7 @@ THRESHOLD_VIEWS = 4
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """One fit. `bones_mm` holds, for each person, the points of a lattice of `point_spacing_mm` that lie in bone."""
+    """One fit. `bones_mm` holds, for each person, their `bone_points`."""
 
     bones_mm: Sequence[Floats]
     is_case: Mask
@@ -27,7 +27,7 @@ class Fold:
     explain: bool
 
     def train(self) -> MandibleNet:
-        bones_mm = [self.bones_mm[person] for person in np.flatnonzero(~self.held_out)]
+        bones_mm = [self.bones_mm[person] for person in np.flatnonzero(~self.held_out).tolist()]
         return train(bones_mm, self.is_case[~self.held_out], self.settings, np.random.default_rng(self.seed))
 
 
@@ -51,7 +51,7 @@ class OutOfFold:
 def assess(fold: Fold, network: MandibleNet) -> FoldResult:
     settings = fold.settings
     quick = settings.model_copy(update={"views": min(settings.views, THRESHOLD_VIEWS)})
-    training = [fold.bones_mm[person] for person in np.flatnonzero(~fold.held_out)]
+    training = [fold.bones_mm[person] for person in np.flatnonzero(~fold.held_out).tolist()]
     fitted = np.array([score(network, views_of(bone_mm, quick)) for bone_mm in training])
     untrained = untrained_network(training, settings) if fold.explain else None
     scores, explanations = {}, {}

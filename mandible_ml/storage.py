@@ -11,6 +11,7 @@ import safetensors.torch
 from pydantic import BaseModel, ValidationError
 
 from anatomy.model import Floats
+from anatomy.settings import AnatomySettings
 from mandible_ml.network import MandibleNet
 from mandible_ml.settings import ClassifierSettings
 from tmjlab.device import choose_device
@@ -24,11 +25,11 @@ class ModelCard(BaseModel, frozen=True):
     format_version: Literal[1] = 1
     settings: ClassifierSettings
     case_group: str = "case"
+    reference_group: str = "control"
     threshold: float = 0.5
     trained_on_generated_jaws: bool = False
     training_jaws: tuple[str, ...] = ()  # their fingerprints, so that none is scored as if unseen
-    # Those of the jaw frame and the surface, which a new jaw must share. The anatomy package reads them.
-    anatomy_settings: dict[str, object] = {}
+    anatomy_settings: AnatomySettings = AnatomySettings()  # a new jaw must be placed in the same way
 
 
 @dataclass(frozen=True, eq=False)

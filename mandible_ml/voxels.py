@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from anatomy.model import Floats, Indices
+from anatomy.model import Floats, Indices, Surface
+from anatomy.voxels import occupancy
 from mandible_ml.settings import ClassifierSettings
 
 POINTS_PER_VOXEL_EDGE = 2
@@ -41,9 +42,13 @@ class View:
         return points_mm @ self.matrix.T + self.offset
 
 
-def point_spacing_mm(settings: ClassifierSettings) -> float:
-    """The pitch of the lattice on which a jaw's bone points must lie."""
-    return settings.voxel_mm / POINTS_PER_VOXEL_EDGE
+def bone_points(surface: Surface, settings: ClassifierSettings) -> Floats:
+    """The points of a lattice, twice as fine as the voxels, that lie inside a closed surface in the jaw frame."""
+    spacing_mm = settings.voxel_mm / POINTS_PER_VOXEL_EDGE
+    origin_mm = (np.floor(surface.points_mm.min(axis=0) / spacing_mm) + 0.5) * spacing_mm
+    x, y, z = (np.ceil((surface.points_mm.max(axis=0) - origin_mm) / spacing_mm).astype(int) + 1).tolist()
+    inside = occupancy(surface, origin_mm=origin_mm, spacing_mm=spacing_mm, shape=(x, y, z))
+    return np.ascontiguousarray(origin_mm + spacing_mm * np.argwhere(inside), dtype=np.float32)
 
 
 def random_view(bone_mm: Floats, settings: ClassifierSettings, rng: np.random.Generator, *, training: bool) -> View:

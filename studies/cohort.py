@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 
 from studies.inference.settings import StatisticsSettings
-from studies.people import describe_people
+from studies.people import any_generated, describe_people
 from tmjlab.errors import InputError
 from tmjlab.tables import Table, read_table
 
 MAX_PARTICIPANTS = 100_000
 SCAN_SUFFIX = re.compile(r"\.(stl|obj|ply|vtk|vtp|(seg\.)?nrrd|nhdr|nii(\.gz)?|mha|mhd)$", re.IGNORECASE)
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+SURFACES: Mapping[str, Literal["bone", "articular"]] = {"bone": "bone", "articular": "articular"}
 FILE_COLUMNS = (
     *("mandible", "landmarks", "attachments"),
     *("emg", "mvc", "bite_force", "motion"),
@@ -28,6 +30,7 @@ class Participant:
     files: Mapping[str, Path] = field(hash=False)  # under the names of FILE_COLUMNS; only `mandible` is always there
     label: str | None = None  # the mandible's name or number in a label map that holds several
     surfaces: Literal["bone", "articular"] = "bone"
+    skipped_stages: Mapping[str, str] = field(default_factory=dict, hash=False)  # each with its reason
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,23 +40,36 @@ class Cohort:
 
     @property
     def generated(self) -> bool:
-        """Whether any jaw is marked as made by a program."""
-        return "source" in self.people and bool((self.people["source"].str.casefold() == "generated").any())
+        return any_generated(self.people)
+
+    def with_defaults(self, label: str | None, files: Mapping[str, Path | None]) -> "Cohort":
+        """Give a label and files, under the names of FILE_COLUMNS, to everybody who has none of their own."""
+        given = {column: path.absolute() for column, path in files.items() if path}
+        for column, path in given.items():
+            if not path.exists():
+                raise InputError(f"{path}: no such file. Check the path of the {column}.")
+            if column in ("landmarks", "attachments") and len(self.participants) > 1:
+                raise InputError(f"{path.name}: {column} belong to one jaw. For several, add the column to a table.")
+        people = [replace(each, files={**given, **each.files}, label=each.label or label) for each in self.participants]
+        if "landmarks" in given:  # named outright, so it outranks a file that merely lies beside the mandible
+            people = [replace(people[0], files={**people[0].files, "landmarks": given["landmarks"]})]
+        return replace(self, participants=people)
 
 
-def read_cohort(path: Path, settings: StatisticsSettings | None = None) -> Cohort:
-    """A folder of mandibles, a table, or one mandible. A missing file fails its participant later, and nobody else."""
+def read_cohort(source: Path | str | Sequence[Path], settings: StatisticsSettings | None = None) -> Cohort:
+    """A table, or mandibles and folders of them. A missing mandible fails its participant later, and nobody else."""
+    paths = [Path(source)] if isinstance(source, Path | str) else list(source)
     settings = settings or StatisticsSettings()
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder. Give a folder of mandibles, or a CSV or Excel table.")
-    if path.is_file() and not SCAN_SUFFIX.search(path.name):
-        return _cohort_from_table(read_table(path, ["participant", "mandible"]), settings)
+    if len(paths) == 1 and not paths[0].exists():
+        raise InputError(f"{paths[0]}: no such file or folder. Give mandibles, their folder, or a CSV or Excel table.")
+    if len(paths) == 1 and paths[0].suffix.casefold() in TABLE_SUFFIXES:
+        return _cohort_from_table(read_table(paths[0], ["participant", "mandible"]), settings)
     if settings.covariates:
-        raise InputError(f"{path}: covariates need a cohort table that holds them. Give the table instead.")
-    return cohort_from_files([path])
+        raise InputError(f"{paths[0]}: covariates need a cohort table that holds them. Give the table instead.")
+    return _cohort_from_files(paths)
 
 
-def cohort_from_files(paths: Sequence[Path]) -> Cohort:
+def _cohort_from_files(paths: Sequence[Path]) -> Cohort:
     """Each file's stem is its participant. `NAME.mrk.json` beside a mandible holds its corrected landmarks."""
     scans = [scan for path in paths for scan in (_scans_in(path) if path.is_dir() else [path])]
     participants = []
@@ -84,7 +100,7 @@ def _cohort_from_table(table: Table, settings: StatisticsSettings) -> Cohort:
     participants = []
     for number, row in zip(cells.index, cells.to_dict("records"), strict=True):
         surfaces = row.get("surfaces", "").casefold() or "bone"
-        if surfaces not in ("bone", "articular"):
+        if surfaces not in SURFACES:
             raise InputError(f"{file}, row {number}: surfaces is {row['surfaces']!r}. Write bone or articular.")
         if row.get("mri"):
             raise InputError(
@@ -96,7 +112,7 @@ def _cohort_from_table(table: Table, settings: StatisticsSettings) -> Cohort:
             for column in FILE_COLUMNS
             if row.get(column)
         }
-        participants.append(Participant(row["participant"], files, row.get("label") or None, surfaces))
+        participants.append(Participant(row["participant"], files, row.get("label") or None, SURFACES[surfaces]))
     carried = [name for name in cells if name not in (*FILE_COLUMNS, "label", "surfaces", *people)]
     return Cohort(participants, people.join(cells[carried]).reset_index(drop=True))
 

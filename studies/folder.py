@@ -43,6 +43,7 @@ def participant_folder(name: str) -> Path:
 @dataclass(frozen=True)
 class StudyFolder:
     root: Path
+    stages: Sequence[str]
     earlier: StudyRecord
 
     @property
@@ -111,7 +112,7 @@ def open_study_folder(root: Path, stages: Sequence[str]) -> Iterator[StudyFolder
             raise InputError(
                 f"{root}: holds results of {', '.join(lost)}, which this run would not renew. Choose another folder."
             )
-        folder = StudyFolder(root, earlier)
+        folder = StudyFolder(root, stages, earlier)
         shutil.rmtree(folder.draft, ignore_errors=True)
         folder.draft.mkdir()
         try:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from studies.inference.groups import CONDITIONS
+from studies.inference.outcomes import CONDITIONS
 from studies.inference.settings import StatisticsSettings
-from studies.people import categories, describe_people
+from studies.people import any_generated, categories, describe_people
 from tmjlab.errors import InputError
 from tmjlab.tables import read_table
 
@@ -19,6 +19,7 @@ class Measurements:
     table: pd.DataFrame
     measures: list[str]
     text_columns: list[str]  # left out of the statistics
+    generated: bool
 
 
 def read_measurements(path: Path, settings: StatisticsSettings) -> Measurements:
@@ -47,7 +48,7 @@ def read_measurements(path: Path, settings: StatisticsSettings) -> Measurements:
     if not measures:
         raise InputError(f"{path.name}: none of the columns {others[:8]} holds numbers. Put units in the header only.")
     table = pd.concat([table, pd.DataFrame({name: source.numbers(name) for name in measures}, table.index)], axis=1)
-    return Measurements(table, measures, [name for name in others if name not in measures])
+    return Measurements(table, measures, [name for name in others if name not in measures], any_generated(cells))
 
 
 def _one_value_a_person(table: pd.DataFrame, column: str, path: Path) -> pd.Series:

@@ -16,6 +16,11 @@ def categories(cells: pd.Series, *spellings: str) -> pd.Series:
     return folded.map(first).mask(folded.isin(MISSING_NUMBERS - {"none"}))
 
 
+def any_generated(table: pd.DataFrame) -> bool:
+    """Whether the column `source` marks any jaw as made by a program."""
+    return "source" in table and bool((table["source"].str.casefold() == "generated").any())
+
+
 def describe_people(table: Table, settings: StatisticsSettings) -> pd.DataFrame:
     """`participant`, and whichever of `group`, `sex`, `age` and the covariates the table has, typed."""
     cells, name = table.cells, table.path.name

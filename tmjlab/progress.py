@@ -16,7 +16,8 @@ def progress_bar(description: str, total: int) -> Iterator[Callable[[], None]]:
     live = console.is_terminal or console.is_jupyter
     columns = TextColumn(description), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
     with Progress(*columns, console=console, disable=not live) as bar:
-        task = bar.tasks[bar.add_task(description, total=total)]
+        bar.add_task(description, total=total)
+        task = bar.tasks[0]
 
         def advance() -> None:
             bar.advance(task.id)

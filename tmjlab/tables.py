@@ -83,7 +83,7 @@ class Table:
 
 def read_table(path: Path, required: Collection[str]) -> Table:
     """Read CSV, TSV or Excel. The header is the first row that names every `required` column (as `column_key`s)."""
-    if path.suffix.casefold() in (".xlsx", ".xlsm"):
+    if path.suffix.casefold() in (".xlsx", ".xlsm", ".xls", ".ods"):
         readings: list[tuple[str | None, list[list[str]]]] = [(None, rows) for rows in _sheets(path)]
     else:
         text = read_text(path)
@@ -108,7 +108,7 @@ def read_table(path: Path, required: Collection[str]) -> Table:
 def _sheets(path: Path) -> list[list[list[str]]]:
     try:
         sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False)
-    except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, KeyError, ImportError, zipfile.BadZipFile) as error:
         raise InputError(f"{path.name}: not a readable Excel workbook ({error}). Save it as .xlsx or CSV.") from error
     return [sheet.fillna("").to_numpy().tolist() for sheet in sheets.values()]
 

@@ -7,16 +7,15 @@ import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
 from studies.inference.mixed_model import Effect, fit_mixed_model
+from studies.inference.outcomes import CONDITIONS
 from studies.inference.settings import StatisticsSettings
 from tmjlab.errors import SolverError
 
-# Rows that differ in one of these describe different experiments, and are never pooled.
-CONDITIONS = ("bite_point", "bite_force_n", "load_case", "load_n")
 MIN_PEOPLE_PER_GROUP = 2
 COLUMNS = [
     *("measure", "contrast"),
     *(field.name for field in fields(Effect)),
-    *("p_adjusted", "people_group", "people_reference", "message"),
+    *("p_adjusted", "people", "message"),
 ]
 
 
@@ -75,7 +74,6 @@ def _contrasts(table: pd.DataFrame, measure: str, settings: StatisticsSettings) 
         effect = effects.get(f"group {group}")
         yield {
             "contrast": f"{group} - {reference}",
-            "people_group": people[group],
-            "people_reference": people[reference],
+            "people": people[group] + people[reference],
             **(asdict(effect) | {"message": ""} if effect else {"message": f"not fitted: {failure}"}),
         }

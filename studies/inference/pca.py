@@ -1,26 +1,17 @@
 """Principal components of z-scored measures, with one row for each person."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-LENGTHS = ("length_3d_mm", "length_2d_mm", "ramus_width_mm", "ramus_height_mm")
 
-
-@dataclass(frozen=True, eq=False)
-class Components:
-    loadings: pd.DataFrame  # component, measure, loading, correlation, variance_share
-    scores: pd.DataFrame  # participant, pc1, pc2, …
-
-
-def principal_components(table: pd.DataFrame, measures: Sequence[str]) -> Components | None:
-    """None unless two measures vary, and more people than measures have them all."""
+def component_tables(table: pd.DataFrame, measures: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """`pca_loadings` and `pca_scores`; or neither, unless two measures vary and more people than measures have all."""
     people = table.groupby("participant", sort=False)[list(measures)].mean().dropna()
     people = people.loc[:, people.std() > 1e-9 * people.abs().max()]
     if not 2 <= people.shape[1] < len(people):
-        return None
+        return {}
     z_scores = (people - people.mean()) / people.std()
     _, singular, axes = np.linalg.svd(z_scores, full_matrices=False)
     axes *= np.where(axes.sum(axis=1) < 0, -1, 1)[:, None]  # so that a size component grows with size
@@ -34,4 +25,5 @@ def principal_components(table: pd.DataFrame, measures: Sequence[str]) -> Compon
         },
         index=pd.MultiIndex.from_product([names, people.columns], names=["component", "measure"]),
     )
-    return Components(loadings.reset_index(), (z_scores @ axes.T).set_axis(names, axis=1).reset_index())
+    scores = (z_scores @ axes.T).set_axis(names, axis=1)
+    return {"pca_loadings": loadings.reset_index(), "pca_scores": scores.reset_index()}

@@ -6,9 +6,8 @@ import pandas as pd
 from scipy import stats
 
 from studies.inference.groups import split_by_condition, with_holm
-from studies.inference.pca import LENGTHS
+from studies.inference.outcomes import LENGTHS, NUTRIENT_CHANGES
 
-NUTRIENT_CHANGES = tuple(f"{name}_change_pct" for name in ("oxygen", "glucose", "lactate", "atp"))
 # For each table: its outcomes, and the measures of shape that they are regressed on.
 REGRESSIONS = {
     "morphometrics": (("condyle_flatness",), LENGTHS),

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from studies.inference.balance import imbalance_warnings
-from studies.inference.pca import LENGTHS, principal_components
+from studies.inference.outcomes import LENGTHS
+from studies.inference.pca import component_tables
 from studies.inference.regressions import regress_on_shape
 from studies.inference.settings import StatisticsSettings
 from studies.measurements import read_measurements
@@ -14,11 +15,11 @@ def test_two_measures_with_correlation_r_share_their_variance_as_one_plus_and_mi
     values = np.random.default_rng(0).normal(size=(30, 2)) @ [[1, 40], [0, 30]]
     table = pd.DataFrame(values, columns=["a", "b"]).assign(participant=range(30))
     r = table["a"].corr(table["b"])
-    result = principal_components(table, ["a", "b"])
-    first = result.loadings.query("component == 'pc1'")
+    result = component_tables(table, ["a", "b"])
+    first = result["pca_loadings"].query("component == 'pc1'")
     assert first["variance_share"].tolist() == pytest.approx([(1 + r) / 2] * 2)
     assert first["loading"].tolist() == pytest.approx([0.5**0.5] * 2)
-    assert first["correlation"].iloc[0] == pytest.approx(result.scores["pc1"].corr(table["a"]))
+    assert first["correlation"].iloc[0] == pytest.approx(result["pca_scores"]["pc1"].corr(table["a"]))
 
 
 def test_a_regression_finds_a_planted_slope_and_counts_people_not_sides():

@@ -1,0 +1,24 @@
+"""The statistics alone, on anybody's table."""
+
+from pathlib import Path
+
+from studies.folder import open_study_folder
+from studies.inference.groups import compare_groups
+from studies.inference.outcomes import LENGTHS
+from studies.inference.pca import component_tables
+from studies.measurements import read_measurements
+from studies.report.page import Heading
+from studies.settings import StudySettings
+from studies.study import Study, publish
+
+
+def analyse_table(path: Path | str, out: Path | str, settings: StudySettings | None = None) -> Study:
+    """Group differences in every numeric column, and the PCA: of the four lengths, or without them of all columns."""
+    path, settings = Path(path), settings or StudySettings()
+    read = read_measurements(path, settings.statistics)
+    with open_study_folder(Path(out), ["stats"]) as folder:
+        tables = {"group_differences": compare_groups([(read.table, read.measures)], settings.statistics)}
+        tables |= component_tables(read.table, LENGTHS if set(LENGTHS) <= set(read.measures) else read.measures)
+        notices = [f"These columns hold no numbers, and are left out: {', '.join(read.text_columns)}."]
+        heading = Heading(("stats",), read.generated, False, tuple(notices) if read.text_columns else ())
+        return publish(folder, tables, read.table.drop_duplicates("participant"), heading, settings, [path])

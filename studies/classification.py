@@ -1,0 +1,164 @@
+"""The classifier for a cohort: cross-validation beside its controls, the final model, and a saved model's scores."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from anatomy.model import Floats
+from mandible_ml.cross_validation import Fold, FoldResult, assess, cross_validate
+from mandible_ml.evaluation import NEVER_HELD_OUT, assign_folds, logistic_scores, performance
+from mandible_ml.saliency import Explanation, explain, score, views_of
+from mandible_ml.storage import Classifier, ModelCard, fingerprint, load_classifier, save_classifier
+from mandible_ml.training import untrained_network
+from studies.folder import StudyFolder
+from studies.inference.outcomes import SHAPE_MEASURES
+from studies.saliency_files import saliency_tables
+from studies.settings import StudySettings
+from studies.stages.job import ClassifierInput
+from studies.workers import Crash, run_jobs
+from tmjlab.device import choose_device
+from tmjlab.errors import SolverError
+from tmjlab.progress import progress_bar
+
+MODEL_FILE = "classifier.safetensors"
+BASELINES = {"size alone": ["length_3d_mm"], "six measures": list(SHAPE_MEASURES)}
+
+
+@dataclass(frozen=True, eq=False)
+class Classification:
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    left_out: Mapping[str, str] = field(default_factory=dict)  # why each of these people has no score
+    generated_model: bool = False
+
+
+def train_and_evaluate(
+    jaws: Mapping[str, ClassifierInput],
+    morphometrics: pd.DataFrame,
+    settings: StudySettings,
+    folder: StudyFolder,
+    workers: int,
+    *,
+    generated: bool,
+) -> Classification:
+    """Every group but the reference counts as a case."""
+    recipe, reference = settings.classifier, settings.statistics.reference
+    if "group" not in morphometrics:
+        return Classification(
+            left_out=dict.fromkeys(jaws, "The cohort has no groups. Give a table with a group column.")
+        )
+    groups = morphometrics.groupby("participant", sort=False)["group"].first().dropna()
+    names, is_case = list(groups.index), (groups != reference).to_numpy()
+    needed = max(recipe.min_people_per_group, recipe.folds)
+    if min(is_case.sum(), (~is_case).sum()) < needed:
+        cause = (
+            f"Needs {needed} people in each group, and has {(~is_case).sum()} {reference} and {is_case.sum()} others."
+        )
+        return Classification(left_out=dict.fromkeys(jaws, cause))
+
+    bones_mm = [jaws[name].bone_mm for name in names]
+    folds = assign_folds(is_case, recipe)
+    final = Fold(bones_mm, is_case, np.zeros_like(is_case), recipe, (recipe.seed, recipe.folds), explain=False)
+    run = partial(run_folds, checkpoints=folder.checkpoints, workers=workers)
+    finals = [final] if recipe.final_fit else []
+    results: list[FoldResult] = []
+
+    def run_with_final(jobs: Sequence[Fold]) -> list[FoldResult]:
+        results.extend(run([*jobs, *finals], title="Classifier"))
+        return results
+
+    network = cross_validate(bones_mm, is_case, folds, recipe, run=run_with_final)
+    if recipe.final_fit:
+        card = ModelCard(
+            settings=recipe,
+            case_group=" or ".join(groups[is_case].unique()),
+            reference_group=reference,
+            threshold=next(result.threshold for result in results if not result.scores),
+            trained_on_generated_jaws=generated,
+            training_jaws=tuple(map(fingerprint, bones_mm)),
+            anatomy_settings=settings.anatomy,
+        )
+        save_classifier(replace(_trained(final, folder.checkpoints), card=card), folder.draft / MODEL_FILE)
+
+    measures = morphometrics.groupby("participant")[list(SHAPE_MEASURES)].mean().loc[names]
+    models = {"network": (network.scores, network.thresholds, is_case, folds)}
+    for name, columns in BASELINES.items():
+        models[name] = (*logistic_scores(measures[columns].to_numpy(), is_case, folds), is_case, folds)
+    if recipe.shuffled_control:
+        shuffled = np.random.default_rng(recipe.seed).permutation(is_case)
+        its_folds = assign_folds(shuffled, recipe)
+        control = cross_validate(
+            bones_mm, shuffled, its_folds, recipe, explain=False, run=partial(run, title="Shuffled labels")
+        )
+        models["shuffled labels"] = control.scores, control.thresholds, shuffled, its_folds
+
+    predictions = pd.DataFrame(
+        {"participant": names, "group": groups.to_numpy(), "fold": folds + 1, "score": network.scores}
+        | {"threshold": network.thresholds, "is_case": is_case}
+        | {f"score_{name.replace(' ', '_')}": models[name][0] for name in BASELINES}
+    )[folds != NEVER_HELD_OUT]
+    figures = {name: performance(*values) for name, values in models.items()}
+    rows = [{"model": name, **asdict(each), "beats_chance": each.beats_chance} for name, each in figures.items()]
+    explanations = {names[person]: each for person, each in network.explanations.items()}
+    left_out = dict.fromkeys(jaws.keys() - set(names), "No group is given.")
+    left_out |= dict.fromkeys(set(names) - set(explanations), "In the fixed split's training set.")
+    tables = {"predictions": predictions, "classifier_performance": pd.DataFrame(rows)}
+    return Classification(tables | saliency_tables(explanations, jaws, recipe, folder.draft), left_out)
+
+
+def apply_model(
+    classifier: Classifier, jaws: Mapping[str, ClassifierInput], folder: StudyFolder, *, with_saliency: bool
+) -> Classification:
+    network, card = classifier.network, classifier.card
+    seen = [name for name, jaw in jaws.items() if fingerprint(jaw.bone_mm) in card.training_jaws]
+    unseen = {name: jaw.bone_mm for name, jaw in jaws.items() if name not in seen}
+    untrained = untrained_network(list(unseen.values()), card.settings) if with_saliency and unseen else None
+    rows = []
+    explanations: dict[str, Explanation] = {}
+    for name, bone_mm in unseen.items():
+        views = views_of(bone_mm, card.settings)
+        value = score(network, views)
+        rows.append(
+            {
+                "participant": name,
+                "score": value,
+                "threshold": card.threshold,
+                "more_like": card.case_group if value >= card.threshold else card.reference_group,
+                "model_trained_on": "generated jaws" if card.trained_on_generated_jaws else "the user's cohort",
+            }
+        )
+        if untrained:
+            explanations[name] = explain(network, untrained, bone_mm, views, card.settings.voxel_mm)
+    tables = {"predictions": pd.DataFrame(rows)} if rows else {}
+    cause = "The model was trained on this jaw. Its out-of-fold score is in the training study's predictions.csv."
+    tables |= saliency_tables(explanations, jaws, card.settings, folder.draft)
+    return Classification(tables, dict.fromkeys(seen, cause), card.trained_on_generated_jaws)
+
+
+def run_folds(folds: Sequence[Fold], *, checkpoints: Path, workers: int, title: str) -> Iterator[FoldResult]:
+    """One thread a fold, so that the results do not depend on the number of workers. One GPU takes them in turn."""
+    on_gpu = choose_device(folds[0].settings.device).type == "cuda"
+    with progress_bar(title, len(folds)) as advance:
+        for _, result in run_jobs(partial(_run_fold, checkpoints=checkpoints), folds, 1 if on_gpu else workers):
+            if isinstance(result, Crash):
+                raise SolverError("The classifier's process died, most likely for lack of memory. Lower --workers.")
+            advance()
+            yield result
+
+
+def _run_fold(fold: Fold, checkpoints: Path) -> FoldResult:
+    return assess(fold, _trained(fold, checkpoints).network)
+
+
+def _trained(fold: Fold, checkpoints: Path) -> Classifier:
+    """A fit that an interrupted run finished is not repeated."""
+    arrays: list[Floats] = [*fold.bones_mm, fold.is_case.astype(float), fold.held_out.astype(float)]
+    identity = repr(([fingerprint(each) for each in arrays], fold.settings, fold.seed))
+    path = checkpoints / f"{hashlib.sha256(identity.encode()).hexdigest()}.safetensors"
+    if not path.exists():
+        save_classifier(Classifier(fold.train(), ModelCard(settings=fold.settings)), path)
+    return load_classifier(path, fold.settings.device)

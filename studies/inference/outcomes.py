@@ -1,0 +1,14 @@
+"""What a study tests, and under which conditions."""
+
+LENGTHS = ("length_3d_mm", "length_2d_mm", "ramus_width_mm", "ramus_height_mm")
+SHAPE_MEASURES = (*LENGTHS, "condyle_area_mm2", "condyle_flatness")
+NUTRIENT_CHANGES = tuple(f"{name}_change_pct" for name in ("oxygen", "glucose", "lactate", "atp"))
+# What a study tests in each of its tables: the outcomes of Sun et al. 2024.
+OUTCOMES = {
+    "morphometrics": SHAPE_MEASURES,
+    "joint_forces": ("joint_force_n", "moment_arm_ratio"),
+    "contact": ("contact_area_mm2", "mean_energy_density_mpa"),
+    "nutrients": NUTRIENT_CHANGES,
+}
+# Rows that differ in one of these describe different experiments, and are never pooled.
+CONDITIONS = ("bite_point", "bite_force_n", "load_case", "load_n")

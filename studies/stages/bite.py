@@ -1,0 +1,83 @@
+"""From the mandible to muscle and joint forces at each bite force."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from musculoskeletal.trial import Trial, pattern_at, read_trial, solve_trial
+
+from anatomy.model import Mandible
+from musculoskeletal.attachments import read_attachments
+from musculoskeletal.balance import ForceHistory
+from musculoskeletal.bite import BiteResult, solve_bite
+from musculoskeletal.export import save_analysis
+from musculoskeletal.model import JawModel, build_model
+from studies.pictures.trial import draw_trial
+from studies.stages.job import Job, Outcome
+from tmjlab.tables import write_table
+
+RECORDINGS = ("emg", "mvc", "bite_force", "motion")
+
+
+def run(job: Job, outcome: Outcome, mandible: Mandible) -> list[BiteResult]:
+    files, settings, protocol = job.participant.files, job.settings.bite, job.settings.protocol
+    attachments = read_attachments(files["attachments"], mandible, settings) if "attachments" in files else None
+    model = build_model(mandible, attachments, settings)
+    recordings = {name: files[name] for name in RECORDINGS if name in files}
+    trial = read_trial(**recordings, settings=settings) if recordings else None
+    bites = [_held_bite(model, force_n, trial, job) for force_n in protocol.bite_forces_n]
+    if trial:
+        _write_trial(model, solve_trial(model, trial, at=protocol.bite_point), job.folder)
+    save_analysis(model, bites[-1], job.folder / "opensim")
+    outcome.note("bite", "assumption", *model.assumptions, *(trial.assumptions if trial else ()))
+    tooth = {"incisor": "incisor", "left-molar": "molar_left", "right-molar": "molar_right"}[protocol.bite_point]
+    for bite in bites:
+        load = {"bite_point": protocol.bite_point, "bite_force_n": bite.bite_force_n}
+        for side, joint in bite.joint_loads.items():
+            outcome.add(
+                "joint_forces",
+                side=side,
+                **load,
+                joint_force_n=bite.joint_force_n(side),
+                moment_arm_ratio=bite.moment_arm_ratio,
+                attachments=bite.attachments,
+                **{f"joint_force_{axis}_n": part_n for axis, part_n in zip("xyz", joint.force_n, strict=True)},
+                frame=bite.frame,
+                bite_point_source="given" if tooth in mandible.landmarks.given else "estimated",
+                activation="least squares" if bite.emg_activations is None else "from EMG",
+                residual=bite.residual,
+            )
+        for index, line in enumerate(model.lines):
+            outcome.add(
+                "muscle_forces",
+                side=line.side,
+                **load,
+                muscle=line.name,
+                force_n=bite.muscle_forces_n[index],
+                activation=bite.activations[index],
+                length_mm=bite.muscle_lengths_mm[index],
+                moment_arm_mm=bite.moment_arms_mm[index],
+                attachments=bite.attachments,
+            )
+    return bites
+
+
+def _held_bite(model: JawModel, force_n: float, trial: Trial | None, job: Job) -> BiteResult:
+    """A recording with bite force lends the EMG and the pose that it had at this force."""
+    at = job.settings.protocol.bite_point
+    if trial is None or trial.bite_force_n is None:
+        return solve_bite(model, force_n, at=at)
+    pattern = pattern_at(trial, force_n, job.settings.bite)
+    return solve_bite(model, force_n, at=at, emg=pattern.emg, pose=pattern.pose)
+
+
+def _write_trial(model: JawModel, history: ForceHistory, folder: Path) -> None:
+    columns = {"time_s": history.time_s, "bite_force_n": history.bite_force_n}
+    for side, forces_n in history.joint_forces_n.items():
+        columns[f"joint_force_{side}_n"] = np.linalg.norm(forces_n, axis=1)
+        columns |= {f"joint_force_{side}_{axis}_n": part_n for axis, part_n in zip("xyz", forces_n.T, strict=True)}
+    columns |= {"moment_arm_ratio": history.moment_arm_ratio, "residual": history.residual}
+    for suffix, values in (("n", history.muscle_forces_n), ("activation", history.activations)):
+        columns |= {f"{name}_{suffix}": each for name, each in zip(history.muscle_names, values.T, strict=True)}
+    write_table(pd.DataFrame(columns).assign(attachments=history.attachments), folder / "trial.csv")
+    draw_trial(model, history, folder / "trial.png")
