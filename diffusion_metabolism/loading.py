@@ -1,0 +1,125 @@
+"""What a load does to transport: it seals the contact patch, and slows diffusion in the loaded volume."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from anatomy.model import Floats, Indices, Mask
+from diffusion_metabolism.assembly import Elements
+from diffusion_metabolism.refinement import RefinedDisc, triangle_areas_mm2
+from diffusion_metabolism.settings import NutrientSettings
+from fem.results import DiscMesh, DiscState
+from tmjlab.errors import InputError
+
+# A point whose surroundings are a share s open exchanges through a film of conductance EDGE_FACTOR D √area s / (1 − s).
+# It runs smoothly from sealed to open. This factor puts the patch's edge where a closed-form solution has it; holding
+# whole points open or sealed would misplace it by a part of a cell.
+EDGE_FACTOR = 1.0
+FULLY_OPEN = 1 - 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Loading:
+    """One load's effect on the refined mesh."""
+
+    loaded: Floats  # (cells,) share of each that is in the loaded volume
+    compression: Floats  # (points,)
+    held: Mask  # (points,) at the surface concentration
+    film_mm: Floats  # (points,) conductance ÷ diffusivity at the patch's edge
+    covered_mm2: Floats  # (points,)
+
+
+@dataclass(frozen=True, eq=False)
+class Transport:
+    """How one solute moves under one load."""
+
+    diffusion: sparse.csr_array  # mm³/s
+    held: Mask
+    exchange_mm3_s: Floats  # (points,) inflow ÷ (surface concentration − own)
+    surface_mmol_l: float
+
+
+def map_load(
+    disc: DiscMesh, fine: RefinedDisc, elements: Elements, state: DiscState | None, settings: NutrientSettings
+) -> Loading:
+    """Carry a contact solution to the refined mesh. None is rest."""
+    count = len(fine.mesh.points_mm)
+    areas = triangle_areas_mm2(fine.mesh.points_mm, fine.lower_triangles)
+    if state is None:
+        loaded, compression, covered = np.zeros(len(fine.mesh.cells)), np.zeros(count), np.zeros(len(areas))
+    else:
+        _check(disc, state)
+        corners = disc.points_mm[disc.tetrahedra]
+        volumes = np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1]))
+        to_fine = fine.interpolation @ _point_averaging(disc.tetrahedra, volumes, len(disc.points_mm))
+        along_load_mpa = np.einsum("i,cij,j->c", state.load_direction, state.stress_mpa, state.load_direction)
+        loaded = elements.cell_shares_below(to_fine @ along_load_mpa, -settings.loaded_stress_mpa)
+        compression = np.clip(to_fine @ -np.linalg.eigvalsh(state.strain)[:, 0], 0, settings.strain_limit)
+        covered = _covered_shares(disc, fine, areas, state.lower_contact_share)
+
+    point_areas, covered_mm2 = (
+        np.bincount(fine.lower_triangles.ravel(), np.repeat(each / 3, 3), count) for each in (areas, areas * covered)
+    )
+    open_share = 1 - np.divide(covered_mm2, point_areas, out=np.ones(count), where=point_areas > 0).clip(max=1)
+    open_share[fine.upper_points] = 1
+    if settings.open_rim:
+        open_share[fine.rim_points] = 1
+    held = open_share > FULLY_OPEN
+    odds = np.divide(open_share, 1 - open_share, out=np.zeros(count), where=~held)
+    return Loading(loaded, compression, held, EDGE_FACTOR * np.sqrt(point_areas) * odds, covered_mm2)
+
+
+def solute_transport(elements: Elements, loading: Loading, solute: str, settings: NutrientSettings) -> Transport:
+    """D = D0 exp(−k compression) in the loaded volume, and D0 elsewhere."""
+    cell_diffusivity = cell_diffusivity_mm2_s(elements, loading, solute, settings)
+    point_diffusivity = elements.weighted_volumes_mm3(cell_diffusivity) / elements.point_volumes_mm3
+    return Transport(
+        diffusion=elements.diffusion_matrix(cell_diffusivity),
+        held=loading.held,
+        exchange_mm3_s=point_diffusivity * loading.film_mm + settings.contact_permeability_mm_s * loading.covered_mm2,
+        surface_mmol_l=settings.surface_mmol_l(solute),
+    )
+
+
+def cell_diffusivity_mm2_s(elements: Elements, loading: Loading, solute: str, settings: NutrientSettings) -> Floats:
+    slowing = np.exp(-settings.strain_factor(solute) * loading.compression[elements.mesh.cells].mean(axis=1))
+    return settings.diffusivity_mm2_s(solute) * (1 + loading.loaded * (slowing - 1))
+
+
+def _covered_shares(disc: DiscMesh, fine: RefinedDisc, areas_mm2: Floats, contact_share: Floats) -> Floats:
+    """Give each face's touching area to those of its parts that lie nearest the rest of the patch.
+
+    Spreading it evenly would leave a sieve, through which a fine mesh feeds the disc as if nothing touched it.
+    """
+    face_areas = np.bincount(fine.lower_parents, areas_mm2, len(contact_share))
+    at_points = fine.interpolation @ (
+        _point_averaging(disc.lower_triangles, face_areas, len(disc.points_mm)) @ contact_share
+    )
+    order = np.lexsort((-at_points[fine.lower_triangles].sum(axis=1), fine.lower_parents))
+    parents, areas = fine.lower_parents[order], areas_mm2[order]
+    taken_mm2 = (np.cumsum(areas) - areas) - (np.cumsum(face_areas) - face_areas)[parents]
+    shares = np.empty(len(areas))
+    shares[order] = (((face_areas * contact_share)[parents] - taken_mm2) / areas).round(9).clip(0, 1)
+    return shares
+
+
+def _point_averaging(simplices: Indices, sizes: Floats, points: int) -> sparse.csr_array:
+    """Values on simplices to their size-weighted mean at each point."""
+    corners = simplices.ravel()
+    weights = np.repeat(sizes, simplices.shape[1])
+    owners = np.repeat(np.arange(len(simplices)), simplices.shape[1])
+    shares = weights / np.bincount(corners, weights)[corners]
+    return sparse.csr_array((shares, (corners, owners)), shape=(points, len(simplices)))
+
+
+def _check(disc: DiscMesh, state: DiscState) -> None:
+    tensors = (len(disc.tetrahedra), 3, 3)
+    shapes = {"strain": tensors, "stress_mpa": tensors, "load_direction": (3,)}
+    for name, shape in (shapes | {"lower_contact_share": (len(disc.lower_triangles),)}).items():
+        values = getattr(state, name)
+        if values.shape != shape or not np.isfinite(values).all():
+            raise InputError(
+                f"The disc's {name} must be finite and of shape {shape}, and has shape {values.shape}. "
+                "Pass the states that the contact stage solved on this disc."
+            )
