@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 import pyvista as pv
 import stl
 
@@ -84,9 +85,9 @@ def _text_stl_corners(path: Path, tail: bytes) -> Floats:
     try:
         with path.open("rb") as file:
             while text := file.read(BLOCK_BYTES) + file.readline():
-                blocks.append(
-                    np.fromstring(b" ".join(re.findall(rb"vertex([ \t]+[-+.\dn][^\r\n]*)", text.lower())), sep=" ")
-                )
+                # Each point is written about six times, and parsed once.
+                which, lines = pd.factorize(np.array(re.findall(rb"vertex([ \t]+[-+.\dn].*)", text.lower()), object))
+                blocks.append(np.fromstring(b" ".join(lines), sep=" ").reshape(len(lines), 3)[which])
         corners = np.concatenate(blocks).reshape(-1, 9)
     except ValueError as error:
         raise _damaged(path, "a facet lacks three corners of three numbers") from error

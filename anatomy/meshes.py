@@ -1,6 +1,7 @@
 """Geometry on triangle meshes, and the bridge to PyVista."""
 
 import numpy as np
+import pandas as pd
 import pyvista as pv
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
@@ -21,14 +22,15 @@ def welded(surface: Surface) -> Surface:
     """With coincident points merged, and without unused points or triangles that have lost a corner."""
     if not len(surface.triangles):
         return surface
-    order = np.lexsort(surface.points_mm.T)
-    ordered = surface.points_mm[order]
-    distinct = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))
-    merged = np.empty(len(order), np.int64)
-    merged[order] = np.cumsum(distinct) - 1
+    merged = np.zeros(len(surface.points_mm), np.int64)
+    for coordinate in surface.points_mm.T:  # by hashing, which is several times quicker than sorting
+        codes, values = pd.factorize(coordinate, use_na_sentinel=False)
+        merged = pd.factorize(merged * len(values) + codes)[0]
+    points = np.empty((merged.max() + 1, 3))
+    points[merged] = surface.points_mm
     triangles = merged[surface.triangles]
     whole = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
-    return keep_triangles(Surface(ordered[distinct].astype(float), triangles), whole)
+    return keep_triangles(Surface(points, triangles), whole)
 
 
 def area_vectors(surface: Surface) -> Floats:

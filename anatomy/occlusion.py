@@ -7,16 +7,18 @@ the alveolar crest, built back up where it is resorbed, plus the height of a cro
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, signal, stats
+from scipy import ndimage
 
 from anatomy.cloud import FORWARD, UP, Cloud
 from anatomy.model import SIDE_SIGN, SIDES, Floats
 from anatomy.settings import AnatomySettings
 
 MOLAR_LENGTH_MM = 10.0
+RIDGE_BREADTH_MM = 13.0
 # Crowns are told from a crest by the clefts between them.
 CLEFT_DEPTH_MM = 0.7
-LEAST_CLEFTS = 4
+LEAST_TOOTHED_HEIGHT_SHARE = 0.26  # of the jaw's length, from menton up
+LEAST_CLEFTS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ def find_occlusion(jaw: Cloud, midline: Floats, settings: AnatomySettings) -> Oc
     molar_x = edge[0] - setback
     in_arch = jaw.x > molar_x - MOLAR_LENGTH_MM / 2
     teeth = settings.teeth == "present"
-    if settings.teeth == "detect":
+    if settings.teeth == "detect" and np.ptp(front.z) > LEAST_TOOTHED_HEIGHT_SHARE * length_mm:
         teeth = count_clefts(jaw.where(in_arch, "arch"), np.array([molar_x, edge[1]])) >= LEAST_CLEFTS
 
     stations = np.arange(molar_x - MOLAR_LENGTH_MM / 2, edge[0] - 1)
@@ -55,7 +57,10 @@ def find_occlusion(jaw: Cloud, midline: Floats, settings: AnatomySettings) -> Oc
         rebuilt.append(tops[-1] - top)
     heights = np.mean(tops, axis=0)
 
-    fitted_deg = float(np.degrees(np.arctan(stats.theilslopes(heights, stations).slope)))
+    # The median slope between all pairs (Theil and Sen) passes over a gap or a stray tooth.
+    first, second = np.triu_indices(len(stations), 1)
+    slopes = (heights[second] - heights[first]) / (stations[second] - stations[first])
+    fitted_deg = float(np.degrees(np.arctan(np.median(slopes))))
     trusted_deg = float(np.clip(fitted_deg, -settings.pitch_limit_deg, settings.pitch_limit_deg))
     rise_deg = trusted_deg if teeth else trusted_deg * settings.crest_weight
     slope = np.tan(np.radians(rise_deg))
@@ -64,7 +69,10 @@ def find_occlusion(jaw: Cloud, midline: Floats, settings: AnatomySettings) -> Oc
         "incisor": np.array([edge[0], np.median(front.y - midline[np.abs(midline) < 4]), level + slope * edge[0]])
     }
     for side in SIDES:
-        row = jaw.where((np.abs(jaw.x - molar_x) < 4) & (midline * SIDE_SIGN[side] > 0), f"{side} molars")
+        row = jaw.where((np.abs(jaw.x - molar_x) < 2) & (midline * SIDE_SIGN[side] > 0), f"{side} molars")
+        # The ridge stands on the tongue's side. The ramus may rise higher beside it.
+        outward = row.y * SIDE_SIGN[side]
+        row = row.where(outward < outward.min() + RIDGE_BREADTH_MM, f"{side} molars")
         points[f"molar_{side}"] = np.array([molar_x, row.peak(row.z / 8)[1], level + slope * molar_x])
 
     source = (
@@ -88,5 +96,5 @@ def count_clefts(arch: Cloud, hub_xy: Floats) -> int:
     bearing = np.arctan2(arch.y - hub_xy[1], arch.x - hub_xy[0])
     radius_mm = 26.0
     unrolled = Cloud(np.column_stack([bearing * radius_mm, arch.y, arch.z]), arch.areas, arch.softness_mm)
-    top = unrolled.outline(FORWARD, UP, step_mm=0.7)[:, 2]
-    return len(signal.find_peaks(-top, prominence=CLEFT_DEPTH_MM, wlen=11)[0])
+    top = unrolled.where(np.abs(bearing) < np.pi / 2, "arch").outline(FORWARD, UP, step_mm=0.7)[1:-1, 2]
+    return ndimage.label(ndimage.black_tophat(top, size=10, mode="nearest") > CLEFT_DEPTH_MM)[1]

@@ -96,7 +96,7 @@ def _search_mirror(tree: KDTree, sample: Floats, centre: Floats, axes: Floats) -
 def _refine_mirror(tree: KDTree, sample: Floats, normal: Floats, offset: float) -> tuple[Floats, float]:
     """Fit the reflection that takes each point to its nearest partner, trusting close pairs most."""
     for _ in range(20):
-        gaps, nearest = tree.query(_mirrored(sample, normal, offset), eps=0.2)
+        gaps, nearest = tree.query(_mirrored(sample, normal, offset))
         partners = tree.data[nearest]
         weights = 1 / (1 + (gaps / 3) ** 2)
         middle = np.average(sample + partners, axis=0, weights=weights) / 2

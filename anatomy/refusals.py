@@ -6,7 +6,7 @@ import numpy as np
 
 from anatomy import meshes
 from anatomy.cloud import NOT_A_MANDIBLE, UP
-from anatomy.model import SIDES, Floats, Landmarks, Side, Surface
+from anatomy.model import SIDES, Floats, Landmarks, Mask, Side, Surface
 from tmjlab.errors import AnatomyError
 
 COVER_BOTH_JOINTS = "Export the whole mandible from a scan that covers both joints."
@@ -19,9 +19,11 @@ LEAST_PROCESS_SHARE = 0.05  # condylion above the notch, and the notch above the
 GONIAL_ANGLE_DEG = (85.0, 165.0)
 
 # Shares of the head's outline, seen from above, that a plane, a patch or the scan's edge takes up.
-PLANE_REFUSED, PLANE_FLAGGED = 0.72, 0.45
+PLANE_REFUSED, PLANE_FLAGGED = 0.72, 0.38
 MISSING_REFUSED = 0.25
 PLANE_TOLERANCE_MM = 0.15
+# A mesh made from thick slices is flat on top of every slice. This share of a jaw, below the notch, shows it.
+TERRACED_SHARE = 0.01
 CHIN_AT_EDGE_MM2 = 80.0
 
 
@@ -57,17 +59,23 @@ def check_ends(
     """Yield flags, or refuse. All is in the jaw frame; `edge_points` are the voxels at the edge of the scan."""
     centres, vectors = meshes.triangle_centres(jaw), meshes.area_vectors(jaw)
     patch_centres, patch_areas = meshes.triangle_centres(patches), meshes.triangle_areas(patches)
+    area_mm2 = np.linalg.norm(vectors, axis=1).sum()
     faults: dict[Side, str] = {}
     for side in SIDES:
         head = _in_head(centres, landmarks, side)
         outline_mm2 = np.maximum(vectors[head] @ UP, 0).sum()
         at_edge = _in_head(edge_points, landmarks, side).sum() * edge_voxel_mm2 / outline_mm2
         patched = patch_areas[_in_head(patch_centres, landmarks, side)].sum() / outline_mm2
-        plane = _plane_share(centres[head], vectors[head])
+        plane, normal = _flush_plane(centres[head], vectors[head])
+        below = vectors[centres[:, 2] < landmarks.at("sigmoid_notch", side)[2]]
+        parallel = below[np.abs(meshes.unit(below) @ normal) > np.cos(np.radians(1))]
+        terraced = np.linalg.norm(parallel, axis=1).sum() > TERRACED_SHARE * area_mm2
         if at_edge > MISSING_REFUSED:
             faults[side] = "the bone runs into the edge of the scan"
         elif patched > MISSING_REFUSED:
             faults[side] = "the mesh is open where the head should be"
+        elif terraced and plane > PLANE_FLAGGED:
+            yield f"The {side} condyle ends in a slice terrace that hides its shape. Use the label map."
         elif plane > PLANE_REFUSED:
             faults[side] = "the bone ends in a flat cut"
         elif at_edge:
@@ -85,19 +93,23 @@ def check_ends(
         yield "The chin touches the edge of the scan. Check that it is whole."
 
 
-def _in_head(points: Floats, landmarks: Landmarks, side: Side) -> Floats:
+def _in_head(points: Floats, landmarks: Landmarks, side: Side) -> Mask:
     centre = landmarks.condyle_centre(side)
     radius = np.linalg.norm(landmarks.at("lateral_pole", side) - centre) + 3
     high = points[:, 2] > min(centre[2], landmarks.at("condylion", side)[2] - 5) - 1
     return high & (np.linalg.norm((points - centre)[:, :2], axis=1) < radius)
 
 
-def _plane_share(centres: Floats, area_vectors: Floats) -> float:
-    """The largest share of the head's outline that one plane, resting on it from above, lies flush with."""
+def _flush_plane(centres: Floats, area_vectors: Floats) -> tuple[float, Floats]:
+    """The largest share of the head's outline that one plane, resting on it from above, lies flush with; and its normal."""
     normals = meshes.unit(area_vectors)
     upward = normals[normals[:, 2] > 0.7]
-    trials = upward[:: len(upward) // 200 + 1].T
+    trials = np.vstack([UP, upward[:: len(upward) // 200 + 1]]).T
     heights, facing = centres @ trials, np.maximum(area_vectors @ trials, 0)
     depths = np.quantile(heights, 0.98, axis=0) - heights
     flush, near = np.abs(depths) < PLANE_TOLERANCE_MM, depths < 5
-    return float(np.max((facing * flush).sum(axis=0) / (facing * near).sum(axis=0), initial=0))
+    shares = (facing * flush).sum(axis=0) / (facing * near).sum(axis=0)
+    best = shares.argmax()
+    # The mean over the plane is far truer than the one triangle's normal that found it.
+    on_plane = flush[:, best] & (normals @ trials[:, best] > 0.995)
+    return float(shares[best]), meshes.unit(area_vectors[on_plane].sum(axis=0))

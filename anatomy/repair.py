@@ -149,7 +149,8 @@ def _wrap(surface: Surface, fans: Surface, spacing_mm: float) -> tuple[Surface, 
     first = np.floor(in_voxels.min(axis=0)) - 3
     nx, ny, nz = (int(count) for count in np.ceil(in_voxels.max(axis=0)) + 4 - first)
     reach = WALL_VOXELS + 1
-    spans = np.column_stack([np.ptp(along[surface.triangles.T], axis=0) for along in in_voxels.T])
+    corners = np.ascontiguousarray(surface.triangles.T)
+    spans = np.column_stack([np.ptp(along[corners], axis=0) for along in in_voxels.T])
     if np.prod(spans + 2 * reach, axis=1).sum() > MAX_VOXEL_VISITS:
         raise AnatomyError("not a mandible: its triangles criss-cross the whole volume. Export the mesh again.")
 

@@ -50,8 +50,8 @@ class AnatomySettings(Settings):
     chin_fall_deg: float = constant(
         41.0,
         "fitted",
-        "Usual angle from the occlusal plane down to the line from the condyles to the chin: about the mean by crest or "
-        "teeth of the 24 mandibles of Nikolov et al. 2018 and two jaw models",
+        "Usual angle from the occlusal plane down to the line from the condyles to the chin: near the mean, by crest "
+        "or teeth, of the 24 mandibles of Nikolov et al. 2018 and two jaw models",
         ge=30,
         le=50,
     )

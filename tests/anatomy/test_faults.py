@@ -5,6 +5,7 @@ import pytest
 import pyvista as pv
 
 from anatomy import Surface, meshes
+from anatomy.generated import JawShape, generate_jaw
 from anatomy.mandible import mandible_from_surface
 from anatomy.measures import measure
 from anatomy.voxels import occupancy
@@ -80,6 +81,14 @@ def test_a_stray_fused_tooth_leaves_the_pitch(jaw, mandible, assert_same_jaw):
     found = mandible_from_surface(joined(jaw.surface, tooth))
     assert_same_jaw(found, mm=0.3)
     assert meshes.angle_deg(found.frame.axes[0], mandible.frame.axes[0]) < 2
+
+
+def test_a_terraced_mesh_is_flagged_and_not_taken_for_a_cut():
+    jaw = generate_jaw(JawShape(condyle_flatness=1, teeth=False))
+    origin, spacing = np.array([-15, -68, jaw.landmarks.at("condylion_left")[2] - 89.8]), np.array([1, 1, 2.5])
+    inside = occupancy(jaw.surface, origin_mm=origin, spacing_mm=spacing, shape=(105, 136, 40))
+    flags = mandible_from_surface(meshes.zero_level(inside - 0.5, origin, spacing)).flags
+    assert sum("slice terrace" in flag for flag in flags) == 2
 
 
 def test_a_hole_in_a_condyle_is_flagged(jaw):
