@@ -47,7 +47,8 @@ def estimate_attachments(mandible: Mandible, settings: BiteSettings = DEFAULTS) 
     """Carry the reference jaw's muscles over to this jaw.
 
     An insertion keeps its place in a triangle of the same side's landmarks, so it follows the bone's proportions.
-    The origins move as one rigid, evenly scaled skull, set on the three points at which skull and mandible meet.
+    The origins move as one skull, placed and sized by the points at which skull and mandible meet: the two condyles
+    and the incisors.
     """
     marks, reference = mandible.landmarks, settings.reference_jaw
     origins: Points = {}

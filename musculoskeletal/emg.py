@@ -110,7 +110,7 @@ def rectified(raw: Series, muscles: list[str], chain: EmgSettings) -> Series:
 
 
 def mvc_levels(clench: Series, chain: EmgSettings) -> Floats:
-    """For each rectified channel, its raw peak or its mean over the best clench's plateau; NaN if it has none."""
+    """Each rectified channel's raw peak, or its mean over the plateaus of its best clenches; NaN without one."""
     if chain.normalisation == "raw_peak":
         return clench.values.max(axis=0)
     window = _window(clench, chain)
@@ -119,7 +119,11 @@ def mvc_levels(clench: Series, chain: EmgSettings) -> Floats:
         runs = ndimage.find_objects(ndimage.label(smooth >= chain.plateau_level * smooth.max())[0])
         # The ends of a run hold the rise and the fall.
         plateaus = [values[run][window // 2 : -(window // 2) or None] for (run,) in runs]
-        levels.append(max((plateau.mean() for plateau in plateaus if len(plateau) >= window), default=np.nan))
+        plateaus = [plateau for plateau in plateaus if len(plateau) >= window]
+        # The best of several equal clenches is only the luckiest, so those near it are pooled.
+        best = max((plateau.mean() for plateau in plateaus), default=np.nan)
+        equals = [plateau for plateau in plateaus if plateau.mean() >= chain.equal_clench_level * best]
+        levels.append(np.concatenate(equals).mean() if equals else np.nan)
     return np.array(levels)
 
 

@@ -40,17 +40,15 @@ def _save(model: JawModel, path: Path, time_s: Floats, poses: Floats) -> None:
     mesh.set_scale_factors(opensim.Vec3(M_PER_MM))
     built.updBodySet().get(BODY).attachGeometry(mesh)
     reach = TO_SI * model.settings.motion.limits()
+    table = opensim.TimeSeriesTable(time_s.tolist(), opensim.Matrix.createFromMat(poses * TO_SI), list(COORDINATES))
+    splines = opensim.GCVSplineSet(table)
     for index, values in enumerate((poses * TO_SI).T):
         coordinate = built.updJointSet().get(JOINT).upd_coordinates(index)
         coordinate.setRangeMin(-reach[index])
         coordinate.setRangeMax(reach[index])
         coordinate.setDefaultValue(values[0])
         if index != OPENING and np.ptp(values) > 0:
-            spline = opensim.GCVSpline()
-            spline.setDegree(5)
-            for time, value in zip(time_s, values, strict=True):
-                spline.addPoint(time, value)
-            coordinate.setPrescribedFunction(spline)
+            coordinate.setPrescribedFunction(splines.get(index))
             coordinate.setDefaultIsPrescribed(True)
         elif index != OPENING:
             coordinate.setDefaultLocked(True)
@@ -59,11 +57,12 @@ def _save(model: JawModel, path: Path, time_s: Floats, poses: Floats) -> None:
         built.printToXML(str(partial))
 
 
-def save_analysis(model: JawModel, result: BiteResult | ForceHistory, folder: Path) -> None:
+def save_analysis(model: JawModel, result: BiteResult | ForceHistory, folder: Path, *, tolerance: float = 1e-8) -> None:
     """Write the model, motion, bite load and muscle forces, with two set-ups for OpenSim's Analyze tool.
 
     `joint_reaction.xml` gives the joints' resultant from our muscle forces, and `static_optimization.xml` finds
-    OpenSim's own muscle forces. Both write to `results/`.
+    OpenSim's own muscle forces. Both write to `results/`. `tolerance` is the optimiser's: at OpenSim's default of
+    1e-4 it stops well short of the optimum of a light bite.
     """
     if isinstance(result, BiteResult):
         time_s, motion = HOLD_S, Kinematics.held(result.pose, len(HOLD_S))
@@ -95,7 +94,9 @@ def save_analysis(model: JawModel, result: BiteResult | ForceHistory, folder: Pa
     reaction.setOnBody(opensim.ArrayStr("child", 1))
     reaction.setInFrame(opensim.ArrayStr("ground", 1))
     _write_setup(folder / "joint_reaction.xml", reaction, time_s)
-    _write_setup(folder / "static_optimization.xml", opensim.StaticOptimization(), time_s)
+    optimisation = opensim.StaticOptimization()
+    optimisation.setConvergenceCriterion(tolerance)
+    _write_setup(folder / "static_optimization.xml", optimisation, time_s)
 
 
 def _write_storage(path: Path, columns: tuple[str, ...], time_s: Floats, values: Floats) -> None:

@@ -63,14 +63,17 @@ OPENERS = ("digastric_anterior", "geniohyoid", "mylohyoid_anterior", "mylohyoid_
 
 
 class ReferenceJaw(Settings):
-    """Left and midline landmarks of the jaw to which the muscles' points belong, in the same axes."""
+    """Left and midline landmarks of the jaw to which the muscles' points belong, in the same axes.
 
-    condyle_mm: Point = constant((0.0, 51.8, 0.0), "published", f"Condyle centre; {HANNAM}")
-    incisor_mm: Point = constant((79.4, 0.0, -37.9), "published", f"Incisor bite point; {HANNAM}")
-    molar_mm: Point = constant((51.9, 24.8, -32.6), "published", f"Molar bite point; {HANNAM}")
-    coronoid_mm: Point = constant((32.0, 47.0, 1.0), "derived", f"Measured on the mesh of {HANNAM}")
-    gonion_mm: Point = constant((5.0, 46.0, -55.0), "derived", f"Measured on the mesh of {HANNAM}")
-    menton_mm: Point = constant((71.0, 0.0, -72.0), "derived", f"Measured on the mesh of {HANNAM}")
+    They are found by the rules of `anatomy`, as every other jaw's are, so that like is mapped to like.
+    """
+
+    condyle_mm: Point = constant((-2.0, 50.2, 0.3), "derived", f"Midway between the poles, in {HANNAM}")
+    incisor_mm: Point = constant((79.5, 0.0, -34.7), "derived", f"Incisor bite point in {HANNAM}")
+    molar_mm: Point = constant((53.6, 21.8, -33.1), "derived", f"Molar bite point in {HANNAM}")
+    coronoid_mm: Point = constant((31.9, 47.3, 0.6), "derived", f"Coronoid tip in {HANNAM}")
+    gonion_mm: Point = constant((5.6, 45.9, -54.7), "derived", f"Gonion in {HANNAM}")
+    menton_mm: Point = constant((70.9, 0.0, -72.3), "derived", f"Menton in {HANNAM}")
 
 
 class HillSettings(Settings):
@@ -97,6 +100,7 @@ class EmgSettings(Settings):
     )
     plateau_window_s: float = constant(0.5, "assumed", "Moving mean that finds clenches, and the shortest one", gt=0)
     plateau_level: float = constant(0.8, "assumed", "A plateau lies above this share of the peak", gt=0, lt=1)
+    equal_clench_level: float = constant(0.95, "assumed", "Clenches this near the best are pooled", gt=0, le=1)
     max_mvc_ratio: float = constant(1.5, "assumed", "Sustained EMG above this multiple of the MVC is refused", ge=1)
     min_mvc_ratio: float = constant(0.002, "assumed", "EMG that never reaches this share of the MVC is refused", ge=0)
     min_rate_hz: float = constant(500.0, "assumed", "Slowest sampling of raw EMG", gt=0)
@@ -151,7 +155,7 @@ class BiteSettings(Settings):
 
     openers: bool = constant(False, "published", "Add the digastric and hyoid muscles to the 26 of Sun et al. 2024")
     skull_scale: Literal["condyle_width", "jaw_length"] = constant(
-        "condyle_width", "assumed", "What sizes the unseen skull: between the condyles, or from them to the incisors"
+        "jaw_length", "assumed", "What sets the unseen skull's depth and height: condyles to incisors, or their width"
     )
     max_insertion_gap_mm: float = constant(10.0, "assumed", "A given insertion lies this close to the bone", gt=0)
     bone_density_g_cm3: float = constant(1.8, "assumed", "Mostly cortical bone; soft tissue is left out", gt=0)
