@@ -1,4 +1,4 @@
-"""The rate laws, written once in SymPy. The solver's rates and slopes, and the equations in the docs, derive from them."""
+"""The rate laws, written once in SymPy. The solver's rates and slopes and the docs' equations derive from them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields

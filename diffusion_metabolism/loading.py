@@ -15,8 +15,9 @@ from tmjlab.errors import InputError
 # A point whose surroundings are a share s open exchanges through a film of conductance EDGE_FACTOR D √area s / (1 − s).
 # It runs smoothly from sealed to open. This factor puts the patch's edge where a closed-form solution has it; holding
 # whole points open or sealed would misplace it by a part of a cell.
-EDGE_FACTOR = 1.0
+EDGE_FACTOR = 1.8
 FULLY_OPEN = 1 - 1e-4
+CONTOUR_BISECTIONS = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,6 @@ def map_load(
     if state is None:
         loaded, compression, covered = np.zeros(len(fine.mesh.cells)), np.zeros(count), np.zeros(len(areas))
     else:
-        _check(disc, state)
         corners = disc.points_mm[disc.tetrahedra]
         volumes = np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1]))
         to_fine = fine.interpolation @ _point_averaging(disc.tetrahedra, volumes, len(disc.points_mm))
@@ -88,20 +88,32 @@ def cell_diffusivity_mm2_s(elements: Elements, loading: Loading, solute: str, se
 
 
 def _covered_shares(disc: DiscMesh, fine: RefinedDisc, areas_mm2: Floats, contact_share: Floats) -> Floats:
-    """Give each face's touching area to those of its parts that lie nearest the rest of the patch.
+    """The patch, as the contour of the touching share that encloses the contact area.
 
-    Spreading it evenly would leave a sieve, through which a fine mesh feeds the disc as if nothing touched it.
+    Taken face by face, its edge would have the teeth of the contact mesh, and its partly touching faces would be a
+    sieve. A fine mesh feeds the disc through both.
     """
-    face_areas = np.bincount(fine.lower_parents, areas_mm2, len(contact_share))
-    at_points = fine.interpolation @ (
-        _point_averaging(disc.lower_triangles, face_areas, len(disc.points_mm)) @ contact_share
-    )
-    order = np.lexsort((-at_points[fine.lower_triangles].sum(axis=1), fine.lower_parents))
-    parents, areas = fine.lower_parents[order], areas_mm2[order]
-    taken_mm2 = (np.cumsum(areas) - areas) - (np.cumsum(face_areas) - face_areas)[parents]
-    shares = np.empty(len(areas))
-    shares[order] = (((face_areas * contact_share)[parents] - taken_mm2) / areas).round(9).clip(0, 1)
-    return shares
+    face_areas = triangle_areas_mm2(disc.points_mm, disc.lower_triangles)
+    averaging = _point_averaging(disc.lower_triangles, face_areas, len(disc.points_mm))
+    corners = np.sort((fine.interpolation @ (averaging @ contact_share))[fine.lower_triangles], axis=1).round(9)
+    contact_mm2 = face_areas @ contact_share
+    low, high = 0.0, 1.0
+    for _ in range(CONTOUR_BISECTIONS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if areas_mm2 @ _shares_above(corners, middle) > contact_mm2 else (low, middle)
+    # Where the share is level, the enclosed area jumps between two contours.
+    outer, inner = _shares_above(corners, low), _shares_above(corners, high - 1e-12 * (high == 1))
+    gap_mm2 = areas_mm2 @ (outer - inner)
+    return inner + (outer - inner) * (np.clip((contact_mm2 - areas_mm2 @ inner) / gap_mm2, 0, 1) if gap_mm2 > 0 else 0)
+
+
+def _shares_above(sorted_corners: Floats, level: float) -> Floats:
+    """How much of each triangle lies above a level, for a field that is linear on it."""
+    least, middle, most = sorted_corners.T
+    with np.errstate(all="ignore"):
+        cap = (most - level) ** 2 / ((most - least) * (most - middle))
+        foot = (level - least) ** 2 / ((most - least) * (middle - least))
+    return np.select([level >= most, level >= middle, level > least], [0.0, cap, 1 - foot], 1.0)
 
 
 def _point_averaging(simplices: Indices, sizes: Floats, points: int) -> sparse.csr_array:
@@ -113,7 +125,7 @@ def _point_averaging(simplices: Indices, sizes: Floats, points: int) -> sparse.c
     return sparse.csr_array((shares, (corners, owners)), shape=(points, len(simplices)))
 
 
-def _check(disc: DiscMesh, state: DiscState) -> None:
+def check_state(disc: DiscMesh, state: DiscState) -> None:
     tensors = (len(disc.tetrahedra), 3, 3)
     shapes = {"strain": tensors, "stress_mpa": tensors, "load_direction": (3,)}
     for name, shape in (shapes | {"lower_contact_share": (len(disc.lower_triangles),)}).items():

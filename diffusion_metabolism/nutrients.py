@@ -1,7 +1,7 @@
 """Oxygen, glucose, lactate and ATP in the disc: at rest, and through clenching."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from diffusion_metabolism.assembly import CELL_TYPES, Elements
 from diffusion_metabolism.kinetics import DEFAULT_KINETICS, Kinetics, compile_rates
-from diffusion_metabolism.loading import Loading, Transport, map_load, solute_transport
+from diffusion_metabolism.loading import Loading, Transport, check_state, map_load, solute_transport
 from diffusion_metabolism.refinement import refine
 from diffusion_metabolism.results import LoadResponse, NutrientMesh, NutrientResult, Snapshot, TimeCourse
 from diffusion_metabolism.settings import SECONDS_PER_HOUR, SOLUTES, SPECIES, Episode, NutrientSettings
@@ -60,7 +60,8 @@ def solve_schedules(
             raise InputError("A schedule needs at least one clench or rest, each lasting a finite time above 0 s.")
         if sum(durations_s) > MAX_STEPS * settings.resolution.longest_step_s:
             raise InputError(f"A schedule of {sum(durations_s):g} s needs over {MAX_STEPS:,} steps. Shorten it.")
-    model = DiscModel(disc, settings, kinetics)
+    states = {phase.state for phases in schedules for phase in phases if phase.state is not None}
+    model = DiscModel(disc, states, settings, kinetics)
     loads = tuple(model.respond(phases, keep_frames=keep_frames) for phases in schedules)
     return NutrientResult(model.elements.mesh, model.volume_mm3, model.unloaded, loads)
 
@@ -79,10 +80,18 @@ def warm_up() -> None:
 class DiscModel:
     """One disc, refined and assembled once for all of its loads."""
 
-    def __init__(self, disc: DiscMesh, settings: NutrientSettings, kinetics: Kinetics = DEFAULT_KINETICS) -> None:
+    def __init__(
+        self,
+        disc: DiscMesh,
+        states: Collection[DiscState],
+        settings: NutrientSettings,
+        kinetics: Kinetics = DEFAULT_KINETICS,
+    ) -> None:
+        for state in states:
+            check_state(disc, state)
         self.disc, self.settings = disc, settings
         self.rates = compile_rates(kinetics, settings)
-        self.fine = refine(disc, settings.resolution)
+        self.fine = refine(disc, states, settings.resolution)
         self.elements = Elements(self.fine.mesh)
         self.volume_mm3 = float(self.elements.point_volumes_mm3.sum())
         self._at_rest = self.transports(self.loading(None))

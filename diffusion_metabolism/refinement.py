@@ -1,5 +1,6 @@
 """The contact stage's disc, subdivided until it resolves the layer in which oxygen falls."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -9,7 +10,7 @@ from scipy import sparse
 from anatomy.model import Floats, Indices, Mask
 from diffusion_metabolism.results import NutrientMesh
 from diffusion_metabolism.settings import Resolution
-from fem.results import DiscMesh
+from fem.results import DiscMesh, DiscState
 from tmjlab.errors import OutOfRangeError
 
 MAX_CELLS = 4_000_000
@@ -22,14 +23,13 @@ class RefinedDisc:
     mesh: NutrientMesh
     interpolation: sparse.csr_array  # values at the contact mesh's points to values at this mesh's
     lower_triangles: Indices
-    lower_parents: Indices  # for each of those, its row in the contact mesh's lower_triangles
     upper_points: Indices
     rim_points: Indices
 
 
 @dataclass(frozen=True, eq=False)
 class _Subdivision:
-    """Simplices of one or more kinds on shared points. Each row's last entry is the row that it descends from."""
+    """Simplices of one or more kinds on shared points."""
 
     points_mm: Floats
     interpolation: sparse.csr_array
@@ -37,14 +37,12 @@ class _Subdivision:
 
     @classmethod
     def of(cls, points_mm: Floats, *groups: Indices) -> "_Subdivision":
-        numbered = tuple(np.column_stack([group, np.arange(len(group))]).astype(np.int64) for group in groups)
-        return cls(points_mm, sparse.eye_array(len(points_mm), format="csr"), numbered)
-
-    def simplices(self, group: int) -> Indices:
-        return self.groups[group][:, :-1]
+        return cls(
+            points_mm, sparse.eye_array(len(points_mm), format="csr"), tuple(each.astype(np.int64) for each in groups)
+        )
 
     def edges(self) -> Indices:
-        keys = np.unique(_edge_keys(self.simplices(0)))
+        keys = np.unique(_edge_keys(self.groups[0]))
         return np.column_stack(np.divmod(keys, 2**32))
 
     def lengths_mm(self, edges: Indices) -> Floats:
@@ -65,11 +63,14 @@ class _Subdivision:
         return _Subdivision(extend @ self.points_mm, extend @ self.interpolation, groups)
 
 
-def refine(disc: DiscMesh, resolution: Resolution) -> RefinedDisc:
+def refine(disc: DiscMesh, states: Iterable[DiscState], resolution: Resolution) -> RefinedDisc:
     """A layered disc becomes graded layers of wedges; any other keeps its tetrahedra, subdivided."""
+    touched = np.zeros(len(disc.points_mm))
+    for state in states:
+        touched[disc.lower_triangles[state.lower_contact_share > 0]] = 1
     if disc.columns is None:
-        return _refine_tetrahedra(disc, resolution)
-    return _refine_layers(disc, disc.columns, resolution)
+        return _refine_tetrahedra(disc, touched, resolution)
+    return _refine_layers(disc, disc.columns, touched, resolution)
 
 
 def boundary_facets(simplices: Indices) -> Indices:
@@ -83,29 +84,28 @@ def triangle_areas_mm2(points_mm: Floats, triangles: Indices) -> Floats:
     return np.linalg.norm(np.cross(second - first, third - first), axis=1) / 2
 
 
-def _refine_tetrahedra(disc: DiscMesh, resolution: Resolution) -> RefinedDisc:
+def _refine_tetrahedra(disc: DiscMesh, touched: Floats, resolution: Resolution) -> RefinedDisc:
     faces = (disc.lower_triangles, disc.upper_triangles)
     rim = _unpaired(np.vstack([boundary_facets(disc.tetrahedra), *faces]))
-    fine = _subdivide(_Subdivision.of(disc.points_mm, disc.tetrahedra, *faces, rim), resolution)
+    fine = _subdivide(_Subdivision.of(disc.points_mm, disc.tetrahedra, *faces, rim), touched, resolution)
     return RefinedDisc(
-        mesh=NutrientMesh(fine.points_mm, fine.simplices(0).astype(np.int32)),
+        mesh=NutrientMesh(fine.points_mm, fine.groups[0].astype(np.int32)),
         interpolation=fine.interpolation,
-        lower_triangles=fine.simplices(1),
-        lower_parents=fine.groups[1][:, -1],
-        upper_points=np.unique(fine.simplices(2)),
-        rim_points=np.unique(fine.simplices(3)),
+        lower_triangles=fine.groups[1],
+        upper_points=np.unique(fine.groups[2]),
+        rim_points=np.unique(fine.groups[3]),
     )
 
 
-def _refine_layers(disc: DiscMesh, columns: Indices, resolution: Resolution) -> RefinedDisc:
+def _refine_layers(disc: DiscMesh, columns: Indices, touched: Floats, resolution: Resolution) -> RefinedDisc:
     column_of = np.empty(len(disc.points_mm), dtype=np.int64)
     column_of[columns] = np.arange(len(columns))[:, None]
     triangles = column_of[disc.lower_triangles]
     plan = _Subdivision.of(disc.points_mm[columns].mean(axis=1), triangles, boundary_facets(triangles))
-    plan = _subdivide(plan, resolution)
+    plan = _subdivide(plan, touched[columns[:, 0]], resolution)
 
     layers = resolution.layers * 2**resolution.halvings
-    _check_size(layers * len(plan.simplices(0)))
+    _check_size(layers * len(plan.groups[0]))
     even = np.linspace(0, 1, layers + 1)
     levels = even - LAYER_GRADING * np.sin(2 * np.pi * even) / (2 * np.pi)
     given = np.linspace(0, 1, columns.shape[1])
@@ -113,26 +113,30 @@ def _refine_layers(disc: DiscMesh, columns: Indices, resolution: Resolution) -> 
     # Points are numbered up each column in turn, which the solver's tridiagonal preconditioner relies on for speed.
     interpolation = sparse.kron(plan.interpolation, through, format="csr")[:, np.argsort(columns.ravel())]
 
-    lower = plan.simplices(0) * (layers + 1)
+    lower = plan.groups[0] * (layers + 1)
     floors = (lower[:, None, :] + np.arange(layers)[:, None]).reshape(-1, 3)
     points = np.arange(interpolation.shape[0]).reshape(-1, layers + 1)
     return RefinedDisc(
         mesh=NutrientMesh(interpolation @ disc.points_mm, np.hstack([floors, floors + 1]).astype(np.int32)),
         interpolation=interpolation,
         lower_triangles=lower,
-        lower_parents=plan.groups[0][:, -1],
         upper_points=points[:, -1],
-        rim_points=points[np.unique(plan.simplices(1))].ravel(),
+        rim_points=points[np.unique(plan.groups[1])].ravel(),
     )
 
 
-def _subdivide(mesh: _Subdivision, resolution: Resolution) -> _Subdivision:
+def _subdivide(mesh: _Subdivision, touched: Floats, resolution: Resolution) -> _Subdivision:
     """Refine the first group, which the other groups bound: long edges, then those that lead in from the boundary."""
-    while (long := mesh.lengths_mm(edges := mesh.edges()) > resolution.edge_mm).any():
+    while True:
+        edges = mesh.edges()
+        in_patch = (mesh.interpolation @ touched)[edges].max(axis=1) > 0.5
+        limit_mm = np.minimum(resolution.edge_mm, np.where(in_patch, resolution.patch_edge_mm, np.inf))
+        if not (long := mesh.lengths_mm(edges) > limit_mm).any():
+            break
         mesh = mesh.split(edges[long])
-    boundary = np.vstack([mesh.simplices(group) for group in range(1, len(mesh.groups))])
+    boundary = np.vstack(mesh.groups[1:])
     inward: Mask = np.isin(edges, boundary).any(axis=1) & ~np.isin(_edge_keys(edges)[:, 0], _edge_keys(boundary))
-    mesh = mesh.split(edges[inward & (mesh.lengths_mm(edges) > resolution.edge_mm / 3)])
+    mesh = mesh.split(edges[inward & (mesh.lengths_mm(edges) > limit_mm / 3)])
     for _ in range(resolution.halvings):
         mesh = mesh.split(mesh.edges())
     return mesh
@@ -140,10 +144,10 @@ def _subdivide(mesh: _Subdivision, resolution: Resolution) -> _Subdivision:
 
 def _bisect(rows: Indices, keys: Indices, priority: Indices, first_midpoint: int) -> Indices:
     """Cut each simplex at its marked edges, longest first. One order for all makes neighbours agree on their face."""
-    pairs = np.array(list(combinations(range(rows.shape[1] - 1), 2)))
+    pairs = np.array(list(combinations(range(rows.shape[1]), 2)))
     finished = [rows[:0]]
     while len(rows):
-        own = _edge_keys(rows[:, :-1])
+        own = _edge_keys(rows)
         found = np.minimum(np.searchsorted(keys, own), len(keys) - 1)
         rank = np.where(keys[found] == own, priority[found], 0)
         cut = rank.any(axis=1)

@@ -26,7 +26,8 @@ class Episode(Settings):
 
 class Resolution(Settings):
     layers: int = constant(12, "numerical", "Layers through a layered disc, thinnest at its faces", ge=2, le=200)
-    edge_mm: float = constant(0.9, "numerical", "Longest edge along a layered disc, or in any other disc", ge=0.05)
+    edge_mm: float = constant(1.1, "numerical", "Longest edge along a layered disc, or in any other disc", ge=0.05)
+    patch_edge_mm: float = constant(0.5, "numerical", "Longest edge where any load touches the disc", ge=0.05)
     first_step_s: float = constant(20.0, "numerical", "First time step after a change of load", ge=0.01)
     longest_step_s: float = constant(600.0, "numerical", "Time steps grow to this", ge=1)
     halvings: int = constant(0, "numerical", "Times that every edge, layer and time step is halved", ge=0, le=3)

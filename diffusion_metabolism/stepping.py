@@ -97,7 +97,7 @@ class Metabolism:
             if not pending:
                 return fields
         raise SolverError(
-            f"The solutes did not settle on each other in {MAX_SWEEPS} sweeps. Their rate laws are coupled too strongly."
+            f"The solutes did not settle in {MAX_SWEEPS} sweeps. Their rate laws are coupled too strongly."
         )
 
     def _solve_one(self, name: str, fields: Mapping[str, Floats], storage: Storage, time_s: float) -> Floats:
