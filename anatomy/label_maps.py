@@ -39,7 +39,7 @@ def read_label_map(path: Path, label: str | None, usual_name: re.Pattern[str] | 
 
     # Run each index toward +L, +P or +S, so that skipping voxels keeps the same ones however the file was stored.
     for axis in np.flatnonzero(steps[np.abs(steps).argmax(axis=0), range(3)] < 0):
-        cropped = np.flip(cropped, axis)
+        cropped = np.flip(cropped, int(axis))
         corner = corner + steps[:, axis] * (cropped.shape[axis] - 1)
         steps[:, axis] *= -1
     size = (cropped.sum() * spacing.prod()) ** (1 / 3) * 3  # of a mandible, about its width, and deaf to crumbs

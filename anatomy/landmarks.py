@@ -6,6 +6,7 @@ A point that the user gave replaces its rule, and the rules that come after it s
 from collections.abc import Mapping
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from anatomy.cloud import FORWARD, LEFT, NOT_A_MANDIBLE, SIDE_VIEW, UP, Cloud
@@ -119,7 +120,8 @@ def _least_breadth(half: Cloud, known: Points) -> Points:
         raise AnatomyError(NOT_A_MANDIBLE.format("the notch lies level with the angle"))
     ramus = ramus.where(_joined_to_back(ramus), "ramus")
     # The first and last strips may be slivers that miss the border.
-    front, back = (ramus.outline(UP, way)[1:-1] for way in (FORWARD, -FORWARD))
+    borders = (ramus.outline(UP, way)[1:-1] for way in (FORWARD, -FORWARD))
+    front, back = (ndimage.gaussian_filter1d(border, 2, axis=0, mode="nearest") for border in borders)
     gaps = cdist(front, back)
     # The borders run nearly parallel, so the place is the centre of the neighbouring pairs that are about as close.
     weights = np.exp((gaps.min() - gaps) / half.softness_mm)

@@ -94,5 +94,5 @@ def _flags(mandible: Mandible, sides: Mapping[Side, SideMeasures], settings: Ana
     if mandible.voxel_mm and max(mandible.voxel_mm) > settings.coarse_voxel_mm:
         yield (
             f"Voxels of {' × '.join(f'{size:.2g}' for size in mandible.voxel_mm)} mm are too coarse for condyle shape: "
-            "flatness and contact are rough estimates."
+            "flatness and contact are rough estimates, and lengths may be off by up to a voxel."
         )

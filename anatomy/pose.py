@@ -86,7 +86,7 @@ def _search_mirror(tree: KDTree, sample: Floats, centre: Floats, axes: Floats) -
     normals = [*(np.outer(np.cos(angles), axes[0]) + np.outer(np.sin(angles), axes[1])), axes[2]]
 
     def misfit(normal: Floats) -> float:
-        gaps = tree.query(_mirrored(sample, normal, centre @ normal), distance_upper_bound=10)[0]
+        gaps = tree.query(_mirrored(sample, normal, float(centre @ normal)), distance_upper_bound=10)[0]
         return np.minimum(gaps, 10).mean()
 
     best = min(normals, key=misfit)

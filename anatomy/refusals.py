@@ -25,6 +25,7 @@ PLANE_TOLERANCE_MM = 0.15
 # A mesh made from thick slices is flat on top of every slice. This share of a jaw, below the notch, shows it.
 TERRACED_SHARE = 0.01
 CHIN_AT_EDGE_MM2 = 80.0
+PATCHED_SHARE = 0.03  # of the whole surface
 
 
 def refuse_cut_condyles(faults: Mapping[Side, str]) -> None:
@@ -86,6 +87,8 @@ def check_ends(
             yield f"The top of the {side} condyle is a plane. Check that it is whole."
     refuse_cut_condyles(faults)
 
+    if patch_areas.sum() > PATCHED_SHARE * area_mm2:
+        yield f"About {patch_areas.sum():.0f} mm² of the surface was missing and has been bridged. Check the landmarks."
     at_chin = np.linalg.norm(edge_points - landmarks.at("gnathion"), axis=1) < 20
     if at_chin.sum() * edge_voxel_mm2 > CHIN_AT_EDGE_MM2:
         raise AnatomyError("the chin is cut off by the edge of the scan. Export it from a scan that covers the chin.")
@@ -101,7 +104,7 @@ def _in_head(points: Floats, landmarks: Landmarks, side: Side) -> Mask:
 
 
 def _flush_plane(centres: Floats, area_vectors: Floats) -> tuple[float, Floats]:
-    """The largest share of the head's outline that one plane, resting on it from above, lies flush with; and its normal."""
+    """The largest share of the head's outline that a plane resting on it lies flush with, and the plane's normal."""
     normals = meshes.unit(area_vectors)
     upward = normals[normals[:, 2] > 0.7]
     trials = np.vstack([UP, upward[:: len(upward) // 200 + 1]]).T

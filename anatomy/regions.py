@@ -6,7 +6,7 @@ from anatomy.cloud import FORWARD, LEFT
 from anatomy.model import REGIONS, SIDE_SIGN, SIDES, Floats, Indices, Landmarks
 
 # The chin reaches this share of the way from the midline to the molars, and from menton to the incisors.
-CHIN_WIDTH_SHARE = 0.75
+CHIN_WIDTH_SHARE = 0.9
 CHIN_HEIGHT_SHARE = 0.6
 # The angle of the jaw belongs to the ramus, as far as this share of the way from gonion to menton.
 ANGLE_SHARE = 0.25

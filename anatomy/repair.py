@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from anatomy import meshes
-from anatomy.model import Floats, Mask, Surface
+from anatomy.model import Floats, Indices, Mask, Surface
 from anatomy.settings import AnatomySettings
 from anatomy.voxels import distance_to_triangles, open_directions
 from tmjlab.errors import AnatomyError
@@ -22,6 +22,7 @@ SKULL_SIZE_MM = (120.0, 330.0)
 SKULL_LEAST_SHARE = 0.55
 SKULL_LEAST_MM = 95.0
 LEAST_THICKNESS_MM = 2.0  # twice volume ÷ area, which is 5 to 9 mm for an adult mandible
+CRUMB_SHARE = 0.002  # of the largest piece's area
 MAX_VOXEL_VISITS = 1.5e9
 
 # A wall this many voxels to each side of the triangles stops a diagonal ray: just over √3/2.
@@ -40,10 +41,13 @@ class Repaired:
 
 
 def repair(raw: Surface, settings: AnatomySettings) -> Repaired:
-    areas, centres = meshes.triangle_areas(raw), meshes.triangle_centres(raw)
+    vectors, centres = meshes.area_vectors(raw), meshes.triangle_centres(raw)
+    areas = np.linalg.norm(vectors, axis=1)
     if not areas.sum() > 0:
         raise AnatomyError("the surface has no area. Export the mandible again as a triangle mesh.")
-    near = _main_cluster(raw, areas, centres)
+    piece = meshes.pieces(raw)
+    near = ~_crumbs(piece, vectors, areas)
+    near[near] = _main_cluster(piece[near], areas[near], centres[near])
     raw, dropped_area = meshes.keep_triangles(raw, near), areas[~near].sum()
     centre, axes = principal_axes(centres[near], areas[near])
     unit = _unit(np.ptp(raw.points_mm @ axes.T, axis=0))
@@ -84,7 +88,14 @@ def principal_axes(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return centre, axes
 
 
-def _main_cluster(surface: Surface, areas: Floats, centres: Floats) -> Mask:
+def _crumbs(piece: Indices, area_vectors: Floats, areas: Floats) -> Mask:
+    """The triangles of small closed pieces, such as the specks that a threshold leaves. Open pieces may be bone."""
+    piece_areas = np.bincount(piece, areas)
+    openings = np.linalg.norm([np.bincount(piece, part) for part in area_vectors.T], axis=0)
+    return ((piece_areas < CRUMB_SHARE * piece_areas.max()) & (openings < 1e-3 * piece_areas))[piece]
+
+
+def _main_cluster(piece: Indices, areas: Floats, centres: Floats) -> Mask:
     """The triangles of the largest group of pieces that lie close together, so that far crumbs set no scale."""
 
     def median(values: Floats) -> Floats:
@@ -99,7 +110,6 @@ def _main_cluster(surface: Surface, areas: Floats, centres: Floats) -> Mask:
     touched[tuple(cells.T)] = True
     cluster = ndimage.label(touched, np.ones((3, 3, 3)))[0][tuple(cells.T)]
     # Large triangles have centres far apart, and their shared corners join them instead.
-    piece = meshes.pieces(surface)
     links = np.column_stack([piece, cluster + piece.max() + 1])
     group = meshes.linked_groups(links, int(links.max()) + 1)[piece]
     return group == np.bincount(group, areas).argmax()
@@ -109,7 +119,8 @@ def _unit(extents: Floats) -> str:
     size, least = extents.max(), extents.min()
     for name, scale in UNITS_MM.items():
         deep = least * scale > SKULL_LEAST_MM and least > SKULL_LEAST_SHARE * size
-        if deep and SKULL_SIZE_MM[0] < size * scale < SKULL_SIZE_MM[1]:
+        # Read as centimetres, a lone condyle is the size of a skull.
+        if deep and name != "centimetres" and SKULL_SIZE_MM[0] < size * scale < SKULL_SIZE_MM[1]:
             raise AnatomyError(
                 f"at {' × '.join(f'{extent * scale:.0f}' for extent in extents)} mm this looks like a whole skull or "
                 "head, not a mandible. Segment the mandible apart from the skull and the upper teeth."

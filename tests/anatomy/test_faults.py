@@ -53,6 +53,10 @@ def test_flipped_triangles_holes_and_crumbs(jaw, assert_same_jaw):
     surface = meshes.keep_triangles(surface, rng.random(len(flip)) > 0.01)
     surface = without(without(surface, (55, 32, -58), 8), (18, -47, -35), 6)
     crumbs = [solid(pv.Sphere(radius=3, center=centre)) for centre in ((0, 50, 14), (40, 0, -75), (900, 2000, -70))]
+    speck = solid(pv.Icosahedron(radius=0.5))
+    specks = rng.uniform((-40, -90, -110), (120, 90, 40), (6000, 3))
+    far = np.linalg.norm(specks[:, None] - jaw.surface.points_mm[::100], axis=2).min(axis=1) > 6
+    crumbs += [Surface(speck.points_mm + centre, speck.triangles) for centre in specks[far]]
     found = mandible_from_surface(joined(surface, *crumbs))
     assert_same_jaw(found)
     assert "Loose pieces" in " ".join(found.assumptions)

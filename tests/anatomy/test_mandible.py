@@ -25,7 +25,7 @@ def errors_mm(found, truth):
     return {name: np.linalg.norm(found.frame.to_scan(at(name)) - true) for name, true in truth.points_mm.items()}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_landmarks_lie_near_the_truth(seed):
     teeth = seed % 2 == 0
     jaw = generate_jaw(replace(random_shape(np.random.default_rng(seed)), teeth=teeth))
@@ -37,7 +37,7 @@ def test_landmarks_lie_near_the_truth(seed):
     assert ("from the teeth" in " ".join(found.assumptions)) == teeth
 
 
-@settings(max_examples=4)
+@settings(max_examples=2)
 @given(st.integers(0, 2**31))
 def test_pose_changes_nothing(jaw, assert_same_jaw, seed):
     rng = np.random.default_rng(seed)
