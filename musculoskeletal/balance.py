@@ -4,7 +4,7 @@ The joints are two points, at the condyle centres. They can resist everything bu
 them, which the muscles must meet. Statics cannot say how they share a force along that line: each takes half.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -146,7 +146,7 @@ def _wrench(point_mm: Floats, force_n: Floats) -> Floats:
     return np.concatenate([np.cross(point_mm, force_n), force_n], axis=-1)
 
 
-def _joint_sharing(condyles: list[Floats]) -> Floats:
+def _joint_sharing(condyles: Sequence[Floats]) -> Floats:
     """(frames, 2, 3, 6): from a wrench to the two forces at the condyles that equal it.
 
     Those of least squared size share the force along the line between the condyles equally.

@@ -15,7 +15,7 @@ from musculoskeletal.kinematics import COORDINATES, OPENING, Kinematics
 from musculoskeletal.model import JawModel
 from tmjlab.files import atomic_path, write_text
 
-HOLD_S = np.linspace(0, 0.1, 11)  # OpenSim's tools fit splines, so a held bite needs several frames
+HOLD_S: Floats = np.linspace(0, 0.1, 11)  # OpenSim's tools fit splines, so a held bite needs several frames
 
 
 def save_model(model: JawModel, path: Path) -> None:

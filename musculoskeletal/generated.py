@@ -18,7 +18,7 @@ from tmjlab.tables import write_table
 EMG_HZ, FORCE_HZ, MOTION_HZ = 2000, 250, 120
 EMG_BAND_HZ = (20, 450)
 PATTERN = {"masseter_left": 1.0, "masseter_right": 0.75, "temporalis_left": 0.6, "temporalis_right": 0.9}
-MVC_MV = (0.42, 0.31, 0.25, 0.36)
+MVC_MV = np.array([0.42, 0.31, 0.25, 0.36])
 LEVELS = (0.03, 0.08, 0.16)  # about 11, 30 and 60 N at the incisors
 HOLDS_S = ((0.5, 2.5), (3.5, 5.5), (6.5, 8.5))
 DURATION_S = 9.0

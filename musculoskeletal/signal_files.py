@@ -2,6 +2,7 @@
 
 import csv
 import re
+import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,8 @@ type Content = Literal["analog", "motion"]
 SECONDS_PER_UNIT = {"time_s": 1, "time_sec": 1, "time_seconds": 1, "time_ms": 1e-3, "t_s": 1, "time": 1, "seconds": 1}
 UNITS = {"v", "mv", "uv", "μv", "n", "kn", "kg", "kgf", "lb", "lbf", "mm", "cm", "m", "deg", "degrees", "rad"}
 VICON_SECTIONS = {"analog": "devices", "motion": "trajectories"}
+C3D_BLOCK = 512
+C3D_PROCESSORS = {84: ("<", 15), 85: ("<", 13), 86: (">", 12)}  # Intel, DEC, MIPS: byte order, scale's sign byte
 PROBE_HEADER = re.compile(r"\s*\S+\s+\S+\s+\S+\s*\n\s*(?:linear|cubic|step)\w*\s+\d+\s+(\S+)\s*\n", re.IGNORECASE)
 
 
@@ -56,13 +59,14 @@ def read_signals(path: Path, content: Content = "analog") -> Signals:
     if suffix in (".xlsx", ".xlsm"):
         return _read_timed_table(path, list(SECONDS_PER_UNIT))
     lines = read_text(path).splitlines()
-    head = [[column_key(cell) for cell in re.split(f"[{SEPARATORS}]", line)] for line in lines[:HEADER_SEARCH_ROWS]]
     if suffix == ".trc":
         return _read_trc(path, lines)
+    titles = {number: column_key(line) for number, line in enumerate(lines) if line.lstrip('"')[:1].isalpha()}
+    if set(titles.values()) & set(VICON_SECTIONS.values()):
+        return _read_vicon(path, lines, titles, VICON_SECTIONS[content])
+    head = [[column_key(cell) for cell in re.split(f"[{SEPARATORS}]", line)] for line in lines[:HEADER_SEARCH_ROWS]]
     if clocks := [key for key in SECONDS_PER_UNIT if any(key in row for row in head)]:
         return _read_timed_table(path, clocks)
-    if any(row[:2] == ["frame", "sub_frame"] for row in head):
-        return _read_vicon(path, lines, VICON_SECTIONS[content])
     raise InputError(f"{path.name}: found no column of times. Add one named time_s, with a column for each channel.")
 
 
@@ -105,9 +109,8 @@ def _signals(path: Path, time_s: Floats, names: Sequence[str], columns: Sequence
     return Signals(path, time_s, dict(zip(names, columns, strict=True)), dict(zip(names, stated, strict=False)))
 
 
-def _read_vicon(path: Path, lines: list[str], section: str) -> Signals:
+def _read_vicon(path: Path, lines: list[str], titles: dict[int, str], section: str) -> Signals:
     """A section is its title, its rate, then rows of devices, names and units, and then the samples."""
-    titles = {number: column_key(line) for number, line in enumerate(lines) if line.lstrip('"')[:1].isalpha()}
     start = next((number for number, title in titles.items() if title == section), len(lines))
     if len(lines) < start + 6:
         raise InputError(f"{path.name}: this Vicon export has no {section.title()} section. Export it with one.")
@@ -118,6 +121,8 @@ def _read_vicon(path: Path, lines: list[str], section: str) -> Signals:
         raise InputError(f"{path.name}, row {start + 2}: expected the sampling rate. Export the trial again.")
 
     headings = [heading.strip() for heading in rows[3]]
+    if [column_key(heading) for heading in headings[:2]] != ["frame", "sub_frame"]:
+        raise InputError(f"{path.name}, row {start + 4}: expected Frame, Sub Frame and the names. Export it again.")
     while not headings[-1]:
         headings.pop()
     devices = pd.Series(rows[2], dtype=str).reindex(range(len(headings))).replace("", np.nan).ffill().fillna("")
@@ -132,10 +137,9 @@ def _read_vicon(path: Path, lines: list[str], section: str) -> Signals:
 
 def _read_c3d(path: Path, content: Content) -> Signals:
     try:
-        if not path.is_file() or path.stat().st_size > MAX_TABLE_BYTES:
-            raise OSError(f"it is missing, or larger than {MAX_TABLE_BYTES >> 20} MB")
+        _check_c3d_size(path)
         recording = ezc3d.c3d(str(path))
-    except (OSError, ValueError, RuntimeError, IndexError, MemoryError) as error:
+    except (OSError, ValueError, RuntimeError, IndexError, struct.error) as error:
         raise InputError(f"{path.name}: not a readable C3D file ({error}). Export the trial again.") from error
     header = recording["header"]["analogs" if content == "analog" else "points"]
     group = recording["parameters"]["ANALOG" if content == "analog" else "POINT"]
@@ -150,6 +154,21 @@ def _read_c3d(path: Path, content: Content) -> Signals:
     time_s = (header["first_frame"] + np.arange(columns.shape[1])) / header["frame_rate"]
     count = min(len(names), len(columns))
     return _signals(path, time_s, names[:count], list(columns[:count]), units)
+
+
+def _check_c3d_size(path: Path) -> None:
+    """ezc3d takes a file cut short in its data for a shorter trial, and never returns from one cut before that."""
+    if (size := path.stat().st_size) > MAX_TABLE_BYTES:
+        raise ValueError(f"larger than the limit of {MAX_TABLE_BYTES >> 20} MB")
+    with path.open("rb") as file:
+        start = file.read(256 * C3D_BLOCK)
+    if start[1:2] != b"\x50" or (processor := start[(start[0] - 1) * C3D_BLOCK + 3]) not in C3D_PROCESSORS:
+        raise ValueError("it has no C3D header")
+    order, sign_byte = C3D_PROCESSORS[processor]
+    points, analogs, first, last, data_block = struct.unpack_from(f"{order}2x4H6xH", start)
+    word_bytes = 4 if start[sign_byte] & 0x80 else 2  # a negative scale marks floats
+    if size < (data_block - 1) * C3D_BLOCK + (last - first + 1) * (4 * points + analogs) * word_bytes:
+        raise ValueError("it is cut short")
 
 
 def _read_trc(path: Path, lines: list[str]) -> Signals:

@@ -161,5 +161,5 @@ def pattern_at(trial: Trial, force_n: float, settings: BiteSettings = DEFAULTS) 
             "Record a slow ramp through that force, or choose another."
         )
     gain = force_n / recorded_n[near].mean()  # the window is lopsided at the ends of a ramp
-    emg = {muscle: float(min(1, gain * values[near].mean())) for muscle, values in trial.emg.items()}
+    emg = {muscle: min(1.0, float(gain * values[near].mean())) for muscle, values in trial.emg.items()}
     return BitePattern(emg or None, CLOSED if trial.poses is None else Pose.of(trial.poses[near].mean(axis=0)))

@@ -94,9 +94,10 @@ def write_vicon(path, emg, force, separator=","):
         f"{index // 20 + 1},{index % 20},{a / 1000:.9f},{b}"
         for index, (a, b) in enumerate(zip(emg, force, strict=True))
     ]
-    head = ["\ufeffDevices", "2000", ",,Delsys - Voltage,Sensor", "Frame,Sub Frame,LeftMasseter,Bite,", ",,V,N"]
+    events = ["\ufeffEvents", "100", "Subject,Context,Name,Time (s),Description", "P,General,Bite,1.5,", ""]
+    head = ["Devices", "2000", ",,Delsys - Voltage,Sensor", "Frame,Sub Frame,LeftMasseter,Bite,", ",,V,N"]
     tail = ["", "Trajectories", "100", ",,P:chin,,", "Frame,Sub Frame,X,Y,Z", ",,mm,mm,mm", "1,0,1,2,3"]
-    text = "\r\n".join(head + rows + tail)
+    text = "\r\n".join(events + head + rows + tail)
     path.write_text(text.replace(",", ";").replace(".", ",") if separator == ";" else text, encoding="utf-8")
 
 
@@ -120,6 +121,15 @@ def test_every_format_gives_the_same_trial(tmp_path, mvc, name, write):
     assert_allclose(trial.time_s, np.arange(300) / 100, atol=1e-9)
     assert_allclose(trial.bite_force_n, 20 + 5 * trial.time_s, atol=1e-3)
     assert_allclose(trial.emg["masseter_left"][20:-20], 0.2, rtol=0.01)
+
+
+def test_a_c3d_file_cut_short_is_refused(tmp_path):
+    write_analogs(tmp_path / "a.c3d", TONE, TONE)
+    whole = (tmp_path / "a.c3d").read_bytes()
+    for size in (0, 100, 700, len(whole) // 2):
+        (tmp_path / "a.c3d").write_bytes(whole[:size])
+        with pytest.raises(InputError, match="not a readable C3D"):
+            read_signals(tmp_path / "a.c3d")
 
 
 def test_ready_activations_need_no_mvc(write_csv):
