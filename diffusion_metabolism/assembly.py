@@ -39,6 +39,7 @@ class Elements:
         self._weight = fem.Function(fem.functionspace(domain, ("DG", 0)))
         trial, test = ufl.TrialFunction(self.space), ufl.TestFunction(self.space)
         self._diffusion = fem.form(self._weight * ufl.dot(ufl.grad(trial), ufl.grad(test)) * corner_measure(cell_type))
+        self._matrix = fem.create_matrix(self._diffusion)
         self._volume = fem.form(self._weight * test * ufl.dx(degree=3))
 
         self.point_volumes_mm3 = self.weighted_volumes_mm3(np.ones(len(mesh.cells)))
@@ -54,9 +55,12 @@ class Elements:
     def diffusion_matrix(self, cell_diffusivity_mm2_s: Floats) -> sparse.csr_array:
         """∫ D ∇φi·∇φj, in mm³/s."""
         self._weight.x.array[:] = cell_diffusivity_mm2_s[self.cell_order]
-        matrix = sparse.csr_array(fem.assemble_matrix(self._diffusion).to_scipy())
-        matrix = matrix[self.dof_of_point][:, self.dof_of_point]
+        self._matrix.data[:] = 0
+        matrix = sparse.csr_array(fem.assemble_matrix(self._matrix, self._diffusion).to_scipy())
+        matrix = matrix[self.dof_of_point][:, self.dof_of_point].sorted_indices()
         matrix.eliminate_zeros()
+        # Products with it are bound by memory, so narrow indices pay.
+        matrix.indices, matrix.indptr = sparse.safely_cast_index_arrays(matrix, np.int32)
         return matrix
 
     def weighted_volumes_mm3(self, cell_weights: Floats) -> Floats:

@@ -11,6 +11,7 @@ import pyvista
 from anatomy.model import Floats, Indices
 from diffusion_metabolism.results import NutrientMesh, Snapshot
 from diffusion_metabolism.settings import SOLUTES
+from fem.layers import volumes_mm3
 from tmjlab.errors import InputError
 from tmjlab.files import atomic_path
 
@@ -29,9 +30,8 @@ class Section:
 
 
 def to_grid(mesh: NutrientMesh, snapshot: Snapshot | None = None) -> pyvista.UnstructuredGrid:
-    corners = mesh.points_mm[mesh.cells[:, :4]]
     wedges = mesh.cells.shape[1] == 6
-    inverted = np.linalg.det(corners[:, 1:] - corners[:, :1]) < 0
+    inverted = volumes_mm3(mesh.points_mm, mesh.cells[:, :4]) < 0
     cells = np.where(inverted[:, None], mesh.cells[:, [0, 2, 1, 3, 5, 4] if wedges else [0, 2, 1, 3]], mesh.cells)
     grid = pyvista.UnstructuredGrid(
         {pyvista.CellType.WEDGE if wedges else pyvista.CellType.TETRA: cells}, mesh.points_mm

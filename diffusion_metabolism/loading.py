@@ -1,14 +1,17 @@
 """What a load does to transport: it seals the contact patch, and slows diffusion in the loaded volume."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import sparse
 
-from anatomy.model import Floats, Indices, Mask
+from anatomy.meshes import triangle_areas
+from anatomy.model import Floats, Indices, Mask, Surface
 from diffusion_metabolism.assembly import Elements
-from diffusion_metabolism.refinement import RefinedDisc, triangle_areas_mm2
-from diffusion_metabolism.settings import NutrientSettings
+from diffusion_metabolism.refinement import RefinedDisc
+from diffusion_metabolism.settings import SOLUTES, NutrientSettings
+from fem.layers import volumes_mm3
 from fem.results import DiscMesh, DiscState
 from tmjlab.errors import InputError
 
@@ -46,12 +49,13 @@ def map_load(
 ) -> Loading:
     """Carry a contact solution to the refined mesh. None is rest."""
     count = len(fine.mesh.points_mm)
-    areas = triangle_areas_mm2(fine.mesh.points_mm, fine.lower_triangles)
+    areas = triangle_areas(Surface(fine.mesh.points_mm, fine.lower_triangles))
+    loaded: Floats
+    covered: Floats
     if state is None:
         loaded, compression, covered = np.zeros(len(fine.mesh.cells)), np.zeros(count), np.zeros(len(areas))
     else:
-        corners = disc.points_mm[disc.tetrahedra]
-        volumes = np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1]))
+        volumes = np.abs(volumes_mm3(disc.points_mm, disc.tetrahedra))
         to_fine = fine.interpolation @ _point_averaging(disc.tetrahedra, volumes, len(disc.points_mm))
         along_load_mpa = np.einsum("i,cij,j->c", state.load_direction, state.stress_mpa, state.load_direction)
         loaded = elements.cell_shares_below(to_fine @ along_load_mpa, -settings.loaded_stress_mpa)
@@ -70,21 +74,27 @@ def map_load(
     return Loading(loaded, compression, held, EDGE_FACTOR * np.sqrt(point_areas) * odds, covered_mm2)
 
 
-def solute_transport(elements: Elements, loading: Loading, solute: str, settings: NutrientSettings) -> Transport:
-    """D = D0 exp(−k compression) in the loaded volume, and D0 elsewhere."""
-    cell_diffusivity = cell_diffusivity_mm2_s(elements, loading, solute, settings)
-    point_diffusivity = elements.weighted_volumes_mm3(cell_diffusivity) / elements.point_volumes_mm3
-    return Transport(
-        diffusion=elements.diffusion_matrix(cell_diffusivity),
-        held=loading.held,
-        exchange_mm3_s=point_diffusivity * loading.film_mm + settings.contact_permeability_mm_s * loading.covered_mm2,
-        surface_mmol_l=settings.surface_mmol_l(solute),
-    )
+def solute_transports(elements: Elements, loading: Loading, settings: NutrientSettings) -> dict[str, Transport]:
+    @cache
+    def assemble(strain_factor: float) -> tuple[sparse.csr_array, Floats]:
+        relative = relative_diffusivity(elements, loading, strain_factor)
+        film_mm = loading.film_mm * elements.weighted_volumes_mm3(relative) / elements.point_volumes_mm3
+        return elements.diffusion_matrix(relative), film_mm
+
+    transports = {}
+    for solute in SOLUTES:
+        # Solutes that strain slows alike share one matrix, as all do at rest.
+        matrix, film_mm = assemble(settings.strain_factor(solute) if loading.loaded.any() else 0.0)
+        diffusivity = settings.diffusivity_mm2_s(solute)
+        exchange = diffusivity * film_mm + settings.contact_permeability_mm_s * loading.covered_mm2
+        transports[solute] = Transport(diffusivity * matrix, loading.held, exchange, settings.surface_mmol_l(solute))
+    return transports
 
 
-def cell_diffusivity_mm2_s(elements: Elements, loading: Loading, solute: str, settings: NutrientSettings) -> Floats:
-    slowing = np.exp(-settings.strain_factor(solute) * loading.compression[elements.mesh.cells].mean(axis=1))
-    return settings.diffusivity_mm2_s(solute) * (1 + loading.loaded * (slowing - 1))
+def relative_diffusivity(elements: Elements, loading: Loading, strain_factor: float) -> Floats:
+    """D / D0 in each cell: exp(−k compression) in the loaded volume, and 1 elsewhere."""
+    slowing = np.exp(-strain_factor * loading.compression[elements.mesh.cells].mean(axis=1))
+    return 1 + loading.loaded * (slowing - 1)
 
 
 def _covered_shares(disc: DiscMesh, fine: RefinedDisc, areas_mm2: Floats, contact_share: Floats) -> Floats:
@@ -93,7 +103,7 @@ def _covered_shares(disc: DiscMesh, fine: RefinedDisc, areas_mm2: Floats, contac
     Taken face by face, its edge would have the teeth of the contact mesh, and its partly touching faces would be a
     sieve. A fine mesh feeds the disc through both.
     """
-    face_areas = triangle_areas_mm2(disc.points_mm, disc.lower_triangles)
+    face_areas = triangle_areas(Surface(disc.points_mm, disc.lower_triangles))
     averaging = _point_averaging(disc.lower_triangles, face_areas, len(disc.points_mm))
     corners = np.sort((fine.interpolation @ (averaging @ contact_share))[fine.lower_triangles], axis=1).round(9)
     contact_mm2 = face_areas @ contact_share

@@ -10,7 +10,7 @@ import numpy as np
 
 from diffusion_metabolism.assembly import CELL_TYPES, Elements
 from diffusion_metabolism.kinetics import DEFAULT_KINETICS, Kinetics, compile_rates
-from diffusion_metabolism.loading import Loading, Transport, check_state, map_load, solute_transport
+from diffusion_metabolism.loading import Loading, Transport, check_state, map_load, solute_transports
 from diffusion_metabolism.refinement import refine
 from diffusion_metabolism.results import LoadResponse, NutrientMesh, NutrientResult, Snapshot, TimeCourse
 from diffusion_metabolism.settings import SECONDS_PER_HOUR, SOLUTES, SPECIES, Episode, NutrientSettings
@@ -20,6 +20,7 @@ from tmjlab.errors import InputError, SolverError
 
 MAX_MASS_BALANCE_ERROR = 1e-3
 MAX_STEPS = 100_000
+SHORTEST_PHASE_S = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +57,8 @@ def solve_schedules(
     settings = settings or NutrientSettings()
     for phases in schedules:
         durations_s = [phase.duration_s for phase in phases]
-        if not durations_s or not all(0 < duration_s < math.inf for duration_s in durations_s):
-            raise InputError("A schedule needs at least one clench or rest, each lasting a finite time above 0 s.")
+        if not durations_s or not all(SHORTEST_PHASE_S <= duration_s < math.inf for duration_s in durations_s):
+            raise InputError(f"A schedule needs at least one clench or rest, each of {SHORTEST_PHASE_S} s or more.")
         if sum(durations_s) > MAX_STEPS * settings.resolution.longest_step_s:
             raise InputError(f"A schedule of {sum(durations_s):g} s needs over {MAX_STEPS:,} steps. Shorten it.")
     states = {phase.state for phases in schedules for phase in phases if phase.state is not None}
@@ -108,7 +109,7 @@ class DiscModel:
         return map_load(self.disc, self.fine, self.elements, state, self.settings)
 
     def transports(self, loading: Loading) -> dict[str, Transport]:
-        return {solute: solute_transport(self.elements, loading, solute, self.settings) for solute in SOLUTES}
+        return solute_transports(self.elements, loading, self.settings)
 
     def metabolism(self, transports: dict[str, Transport]) -> Metabolism:
         return Metabolism(self.elements, transports, self.rates, self.settings.resolution)
@@ -134,7 +135,9 @@ class DiscModel:
             final=final,
             course=_time_course(snapshots),
             change_pct={name: 100 * (_ratio(final.mean[name], start.mean[name]) - 1) for name in SPECIES},
-            loaded_mass_share={name: _ratio(loaded_shares @ start.fields[name], start.mean[name]) for name in SPECIES},
+            loaded_mass_share={
+                name: _ratio(float(loaded_shares @ start.fields[name]), start.mean[name]) for name in SPECIES
+            },
             loaded_volume_share=float(loaded_shares.sum()),
             mass_balance_error=imbalance,
             guarded_volume_share=guarded_mm3 / self.volume_mm3,
@@ -176,7 +179,7 @@ class DiscModel:
 
 def _ratio(part: float, whole: float) -> float:
     """NaN for a species that the rate laws never make."""
-    return float(part / whole) if whole else math.nan
+    return part / whole if whole else math.nan
 
 
 def _time_course(snapshots: Sequence[Snapshot]) -> TimeCourse:

@@ -79,11 +79,6 @@ def boundary_facets(simplices: Indices) -> Indices:
     return _unpaired(simplices[:, list(combinations(range(corners), corners - 1))].reshape(-1, corners - 1))
 
 
-def triangle_areas_mm2(points_mm: Floats, triangles: Indices) -> Floats:
-    first, second, third = points_mm[triangles.T]
-    return np.linalg.norm(np.cross(second - first, third - first), axis=1) / 2
-
-
 def _refine_tetrahedra(disc: DiscMesh, touched: Floats, resolution: Resolution) -> RefinedDisc:
     faces = (disc.lower_triangles, disc.upper_triangles)
     rim = _unpaired(np.vstack([boundary_facets(disc.tetrahedra), *faces]))
@@ -133,13 +128,23 @@ def _subdivide(mesh: _Subdivision, touched: Floats, resolution: Resolution) -> _
         limit_mm = np.minimum(resolution.edge_mm, np.where(in_patch, resolution.patch_edge_mm, np.inf))
         if not (long := mesh.lengths_mm(edges) > limit_mm).any():
             break
-        mesh = mesh.split(edges[long])
+        mesh = mesh.split(edges[_with_longest(mesh, edges, long)])
     boundary = np.vstack(mesh.groups[1:])
     inward: Mask = np.isin(edges, boundary).any(axis=1) & ~np.isin(_edge_keys(edges)[:, 0], _edge_keys(boundary))
     mesh = mesh.split(edges[inward & (mesh.lengths_mm(edges) > limit_mm / 3)])
     for _ in range(resolution.halvings):
         mesh = mesh.split(mesh.edges())
     return mesh
+
+
+def _with_longest(mesh: _Subdivision, edges: Indices, marked: Mask) -> Mask:
+    """Mark the longest edge of every cell that has a marked edge. Cutting only shorter ones breeds slivers."""
+    own = np.searchsorted(_edge_keys(edges)[:, 0], _edge_keys(mesh.groups[0]))
+    longest = own[np.arange(len(own)), mesh.lengths_mm(edges).round(9)[own].argmax(axis=1)]
+    marked = marked.copy()
+    while (missing := marked[own].any(axis=1) & ~marked[longest]).any():
+        marked[longest[missing]] = True
+    return marked
 
 
 def _bisect(rows: Indices, keys: Indices, priority: Indices, first_midpoint: int) -> Indices:

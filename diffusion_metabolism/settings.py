@@ -29,7 +29,7 @@ class Resolution(Settings):
     edge_mm: float = constant(1.1, "numerical", "Longest edge along a layered disc, or in any other disc", ge=0.05)
     patch_edge_mm: float = constant(0.5, "numerical", "Longest edge where any load touches the disc", ge=0.05)
     first_step_s: float = constant(20.0, "numerical", "First time step after a change of load", ge=0.01)
-    longest_step_s: float = constant(600.0, "numerical", "Time steps grow to this", ge=1)
+    longest_step_s: float = constant(400.0, "numerical", "Time steps grow to this", ge=1)
     halvings: int = constant(0, "numerical", "Times that every edge, layer and time step is halved", ge=0, le=3)
     tolerance: float = constant(1e-6, "numerical", "Unbalanced share of a solute's turnover", ge=1e-12, le=1e-4)
 
