@@ -36,14 +36,6 @@ class Block(nn.Module):
         self.register_buffer("variance", torch.ones(after))
         self.stride, self.field_cells, self.normalise = stride, field_cells, normalise
 
-    def scale_and_offset(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
-        scale = self.gain * torch.rsqrt(variance + EPSILON)
-        return scale, self.bias - scale * mean
-
-    def at_rest(self) -> Tensor:
-        """Each channel's activation in empty space."""
-        return self.scale_and_offset(self.mean, self.variance)[1].relu()
-
     def activate(self, values: Tensor, jaws: int) -> Tensor:
         """Normalise and rectify (cells, channels). The field's other cells are zero, and count in the statistics."""
         mean, variance = self.mean, self.variance
@@ -52,7 +44,8 @@ class Block(nn.Module):
             variance = (values.square().sum(dim=0) / (jaws * self.field_cells) - mean.square()).clamp(min=0)
             self.mean.lerp_(mean.detach(), MOMENTUM)
             self.variance.lerp_(variance.detach(), MOMENTUM)
-        scale, offset = self.scale_and_offset(mean, variance)
+        scale = self.gain * torch.rsqrt(variance + EPSILON)
+        offset = self.bias - scale * mean
         return torch.addcmul(offset, values, scale).relu() - offset.relu()
 
 
@@ -68,9 +61,11 @@ class MandibleNet(nn.Module):
             for before, after, stride, cells in zip(widths[:-1], widths[1:], STRIDES, field_cells, strict=True)
         ]
         self.features = nn.ModuleList(self.blocks)
+        self.powers = settings.pooling_powers
+        pooled = widths[-1] * len(self.powers)
         self.head = nn.Sequential(
-            nn.BatchNorm1d(widths[-1]) if settings.normalisation else nn.Identity(),
-            nn.Linear(widths[-1], settings.dense_width),
+            nn.BatchNorm1d(pooled) if settings.normalisation else nn.Identity(),
+            nn.Linear(pooled, settings.dense_width),
             nn.ReLU(),
             nn.Dropout(settings.dropout),
             nn.Linear(settings.dense_width, settings.dense_width),
@@ -87,16 +82,22 @@ class MandibleNet(nn.Module):
             return self.logits(self.dense_maps(voxels))
         cells, values = self._sparse_features(voxels)
         of_jaw = torch.from_numpy(np.arange(voxels.jaws)[:, None] == cells[:, 0]).float()
-        return self.logits((of_jaw @ values)[..., None, None, None])
+        return self.logits((of_jaw @ self._raised(values))[..., None, None, None])
 
     def logits(self, maps: Tensor) -> Tensor:
-        return self.head(maps.sum(dim=(2, 3, 4)) / self.blocks[-1].field_cells).squeeze(1)
+        means = (maps.sum(dim=(2, 3, 4)) / self.blocks[-1].field_cells).chunk(len(self.powers), dim=1)
+        roots = [
+            each if power == 1 else (each + EPSILON) ** (1 / power)
+            for each, power in zip(means, self.powers, strict=True)
+        ]
+        return self.head(torch.cat(roots, dim=1)).squeeze(1)
 
     def feature_maps(self, voxels: Voxels) -> Tensor:
-        """The last block's output, as (jaws, channels, x, y, z)."""
+        """The last block's output at each power, as (jaws, channels, x, y, z)."""
         if self.device.type != "cpu":
             return self.dense_maps(voxels)
-        return to_volumes(*self._sparse_features(voxels), voxels.jaws, margin=1)
+        cells, values = self._sparse_features(voxels)
+        return to_volumes(cells, self._raised(values), voxels.jaws, margin=1)
 
     def dense_maps(self, voxels: Voxels) -> Tensor:
         share = torch.from_numpy(voxels.bone_share).to(self.device)
@@ -104,7 +105,11 @@ class MandibleNet(nn.Module):
         for block in self.blocks:
             values = block.convolution(maps).movedim(1, -1)
             maps = block.activate(values.flatten(0, 3), voxels.jaws).view(values.shape).movedim(-1, 1)
-        return maps
+        return self._raised(maps)
+
+    def _raised(self, values: Tensor) -> Tensor:
+        """A plain average drowns a small defect in the whole jaw's bone; that of a fourth power does not."""
+        return torch.cat([values if power == 1 else values.square() ** (power // 2) for power in self.powers], dim=1)
 
     def _sparse_features(self, voxels: Voxels) -> tuple[Indices, Tensor]:
         cells, values = voxels.cells, torch.from_numpy(voxels.bone_share)

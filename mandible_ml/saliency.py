@@ -61,11 +61,9 @@ def _grad_cam(network: MandibleNet, maps: Tensor) -> Tensor:
 
 def _grad_cam_plus_plus(network: MandibleNet, maps: Tensor) -> Tensor:
     """After average pooling the gradient is the same in every cell, which reduces the weights to this closed form."""
-    block = network.blocks[-1]
     gradient = torch.autograd.grad(network.logits(maps.requires_grad_()).sum(), maps)[0][:, :, 0, 0, 0].relu()
     with torch.no_grad():
-        activation = maps.sum(dim=(2, 3, 4)) + block.at_rest() * block.field_cells
-        weights = gradient / (2 + gradient * activation.relu())
+        weights = gradient / (2 + gradient * maps.sum(dim=(2, 3, 4)).relu())
         return torch.einsum("bc,bcxyz->bxyz", weights, maps)[:, None]
 
 

@@ -6,16 +6,18 @@ from pydantic import PositiveFloat, PositiveInt, model_validator
 
 from tmjlab.settings import Settings, constant
 
-# Sun et al. 2024 give no channel widths or strides; those here are assumed.
+# Sun et al. 2024 give no channel widths, strides or rate of erasing; those here are assumed.
 PAPER_RECIPE = {
     "binary_voxels": True,
     "field_mm": (112.5, 150.0, 112.5),
     "channels": (16, 32, 64),
     "normalisation": False,
+    "pooling_powers": (1,),
     "steps": 2000,
     "batch_size": 80,
     "learning_rate": 1e-3,
     "one_cycle": False,
+    "erase_chance": 0.5,
     "warp": 0.0,
     "shift": False,
     "views": 1,
@@ -35,16 +37,19 @@ class ClassifierSettings(Settings):
         (8, 16, 32), "assumed", "Widths of the three convolutions"
     )
     normalisation: bool = constant(True, "assumed", "Batch normalisation after each convolution and the pooling")
+    pooling_powers: tuple[Literal[1, 2, 4, 8], ...] = constant(
+        (1, 4), "assumed", "Each map is averaged at these powers: 1 sees size, and 4 a small defect", min_length=1
+    )
     dense_width: int = constant(128, "published", "Width of the two dense layers (Sun et al. 2024)", gt=0)
     dropout: float = constant(0.3, "published", "Between the dense layers (Sun et al. 2024)", ge=0, lt=1)
 
-    steps: int = constant(400, "assumed", "Adam steps for each fit; fixed, so that test people steer nothing", ge=10)
+    steps: int = constant(2000, "assumed", "Adam steps for each fit; fixed, so that test people steer nothing", ge=10)
     batch_size: int = constant(16, "assumed", "Jaws in a step, half from each group", ge=2, multiple_of=2)
     learning_rate: float = constant(5e-3, "assumed", "Adam's rate, or its peak under one_cycle", gt=0)
     one_cycle: bool = constant(True, "assumed", "Raise and then lower the learning rate")
-    warp: float = constant(0.04, "assumed", "Standard deviation of random, volume-preserving warps", ge=0, le=0.2)
+    warp: float = constant(0.06, "assumed", "Standard deviation of random, volume-preserving warps", ge=0, le=0.2)
     shift: bool = constant(True, "assumed", "Place each jaw at random against the voxel lattice")
-    erase_chance: float = constant(0.25, "assumed", "Chance that a training jaw has a cube erased", ge=0, le=1)
+    erase_chance: float = constant(0.0, "assumed", "Chance that a cube is erased, which mimics a defect", ge=0, le=1)
     erase_mm: float = constant(10.0, "assumed", "Side of the erased cube", gt=0)
     views: int = constant(16, "numerical", "Random flips and warps averaged in a score or a saliency map", ge=1)
 

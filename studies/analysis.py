@@ -19,6 +19,5 @@ def analyse_table(path: Path | str, out: Path | str, settings: StudySettings | N
     with open_study_folder(Path(out), ["stats"]) as folder:
         tables = {"group_differences": compare_groups([(read.table, read.measures)], settings.statistics)}
         tables |= component_tables(read.table, LENGTHS if set(LENGTHS) <= set(read.measures) else read.measures)
-        notices = [f"These columns hold no numbers, and are left out: {', '.join(read.text_columns)}."]
-        heading = Heading(("stats",), read.generated, False, tuple(notices) if read.text_columns else ())
+        heading = Heading(("stats",), read.generated, False, read.left_out)
         return publish(folder, tables, read.table.drop_duplicates("participant"), heading, settings, [path])

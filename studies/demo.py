@@ -18,7 +18,7 @@ from tmjlab.progress import progress_bar
 from tmjlab.tables import write_table
 
 PEOPLE = 40
-PEOPLE_WITH_JOINTS = 6
+PEOPLE_WITH_JOINTS = 8
 CASE_SIZE, CASE_EXTRA_FLATNESS = 0.9, 0.25
 QUICK_CLASSIFIER = {"voxel_mm": 4.0, "folds": 3, "steps": 200}
 
@@ -33,8 +33,8 @@ def write_generated_cohort(folder: Path, people: int = PEOPLE, seed: int = 0) ->
             if is_case := number % 2:
                 flatness = min(1.0, shape.condyle_flatness + CASE_EXTRA_FLATNESS)
                 shape = replace(shape, size=shape.size * CASE_SIZE, condyle_flatness=flatness)
-            write_surface(generate_jaw(shape).surface, folder / f"{name}.stl")
-            rows.append((name, f"{name}.stl", "case" if is_case else "control", "generated"))
+            write_surface(generate_jaw(shape).surface, folder / f"{name}.ply")
+            rows.append((name, f"{name}.ply", "case" if is_case else "control", "generated"))
             advance()
     write_table(pd.DataFrame(rows, columns=["participant", "mandible", "group", "source"]), folder / "cohort.csv")
     return folder / "cohort.csv"

@@ -18,7 +18,7 @@ SIDE_NAMES = {"l": "left", "r": "right"}
 class Measurements:
     table: pd.DataFrame
     measures: list[str]
-    text_columns: list[str]  # left out of the statistics
+    left_out: tuple[str, ...]  # a sentence for each kind of column or row that the statistics do not use
     generated: bool
 
 
@@ -34,6 +34,9 @@ def read_measurements(path: Path, settings: StatisticsSettings) -> Measurements:
             table[column] = _one_value_a_person(table, column, path)
     if "side" in cells:
         table["side"] = categories(cells["side"].str.casefold().replace(SIDE_NAMES))
+    table = table.join(
+        cells[[name for name in ("joint_geometry", "attachments") if name in cells and name not in table]]
+    )
     conditions = [name for name in CONDITIONS if name in cells]
     for name in conditions:
         table[name] = source.numbers(name) if name.endswith("_n") else categories(cells[name])
@@ -48,7 +51,12 @@ def read_measurements(path: Path, settings: StatisticsSettings) -> Measurements:
     if not measures:
         raise InputError(f"{path.name}: none of the columns {others[:8]} holds numbers. Put units in the header only.")
     table = pd.concat([table, pd.DataFrame({name: source.numbers(name) for name in measures}, table.index)], axis=1)
-    return Measurements(table, measures, [name for name in others if name not in measures], any_generated(cells))
+    left_out = {
+        "Columns with no numbers": [source.headings[name] for name in others if name not in measures],
+        "Rows with no group": table["participant"][table["group"].isna()].unique().tolist(),
+    }
+    notes = tuple(f"{kind} are left out: {', '.join(names)}." for kind, names in left_out.items() if names)
+    return Measurements(table.dropna(subset="group"), measures, notes, any_generated(cells))
 
 
 def _one_value_a_person(table: pd.DataFrame, column: str, path: Path) -> pd.Series:

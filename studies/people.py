@@ -10,10 +10,11 @@ SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
 
 
 def categories(cells: pd.Series, *spellings: str) -> pd.Series:
-    """Text in which letter case does not matter: each value takes its first spelling. Unknown cells are NaN."""
-    first = {text.casefold(): text for text in reversed([*spellings, *cells])}
-    folded = cells.str.casefold()
-    return folded.map(first).mask(folded.isin(MISSING_NUMBERS - {"none"}))
+    """Text in which letter case and a closing stop do not matter: each value takes its first spelling. Unknown is NaN."""
+    texts = pd.Series([*spellings, *cells], dtype=str)
+    keys = texts.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    first = texts.groupby(keys).transform("first").mask(keys.isin(MISSING_NUMBERS - {"none"}))
+    return first.iloc[len(spellings) :].set_axis(cells.index)
 
 
 def any_generated(table: pd.DataFrame) -> bool:

@@ -96,10 +96,12 @@ def publish(
         tables = {name: table.assign(source="generated") for name, table in tables.items()}
     for name, table in tables.items():
         write_table(table, folder.draft / f"{name}.csv")
-    write_report(tables, people, heading, settings, folder.draft)
-    record = StudyRecord(stages=list(folder.stages), settings=settings.model_dump(mode="json"))
-    for path in folder.publish(record, inputs):
-        console.print(f"A file that you had edited is kept as {path}")
+    try:
+        write_report(tables, people, heading, settings, folder.draft)
+    finally:  # a fault in the report must not cost the tables
+        record = StudyRecord(stages=list(folder.stages), settings=settings.model_dump(mode="json"))
+        for path in folder.publish(record, inputs):
+            console.print(f"A file that you had edited is kept as {path}")
     return Study(folder.root, tables)
 
 

@@ -13,6 +13,7 @@ ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "LP_NUM_THREADS"), "1"
 )
 MAX_DEFAULT_WORKERS = 8
+MAX_WORKER_GROWTH_BYTES = 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Crash:
 
 def default_workers() -> int:
     return min(int(loky.cpu_count()), MAX_DEFAULT_WORKERS)
+
+
+def _allow_growth() -> None:
+    """loky replaces a worker that grows by 300 MB, which one joint's factorisation can do without any leak."""
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = MAX_WORKER_GROWTH_BYTES
 
 
 def run_jobs[Job, Result](
@@ -36,7 +42,7 @@ def run_jobs[Job, Result](
 
     def new_worker() -> loky.ProcessPoolExecutor:
         # A pool of one: in a shared pool, one death would break everybody's running job.
-        return loky.ProcessPoolExecutor(max_workers=1, env=ONE_THREAD)
+        return loky.ProcessPoolExecutor(max_workers=1, env=ONE_THREAD, initializer=_allow_growth)
 
     waiting = deque(jobs)
     idle = [new_worker() for _ in range(min(workers, len(jobs)))]

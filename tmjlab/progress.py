@@ -1,4 +1,4 @@
-"""Progress on standard error: a live bar in a terminal or notebook, and a line for each tenth in a log."""
+"""Progress on standard error: a live bar in a terminal or notebook, and a line for each fifth in a log."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ def progress_bar(description: str, total: int) -> Iterator[Callable[[], None]]:
         def advance() -> None:
             bar.advance(task.id)
             done = int(task.completed)
-            if not live and 10 * done // total > 10 * (done - 1) // total:
+            if not live and 5 * done // total > 5 * (done - 1) // total:
                 console.print(f"{description}: {done}/{total}")
 
         yield advance

@@ -21,6 +21,7 @@ MAX_TABLE_BYTES = 500 * 2**20
 HEADER_SEARCH_ROWS = 50
 SEPARATORS = ",;\t|"
 MISSING_NUMBERS = frozenset({"", "na", "n/a", "nan", "null", "none", "#n/a", "-", "."})
+MEANT_AS_NUMBER = re.compile(r"[-+−]?[\d.,'\s]*\d\.?(e[-+]?\d+)?\s*([cm]m[23²³]?|n|mpa|ml|deg|°|%|y|years)?", re.I)
 # A spreadsheet runs a cell that starts with one of these. Leading apostrophes count, so that escaping is reversible.
 FORMULA = re.compile(r"^('*[=+\-@\t\r])")
 
@@ -56,7 +57,7 @@ class Table:
     def holds_numbers(self, column: str) -> bool:
         """Whether most of the filled cells are meant as numbers, so that a typing slip cannot turn them into text."""
         filled = self.cells[column][~self.cells[column].str.casefold().isin(MISSING_NUMBERS)]
-        return bool(filled.str.fullmatch(r"[-+−]?[\d.,' ]*\d\.?([eE][-+]?\d+)?").mean() >= 0.5)
+        return bool(filled.str.fullmatch(MEANT_AS_NUMBER).mean() >= 0.5)
 
     def numbers(self, column: str) -> NDArray[np.float64]:
         """A column with a decimal point or a decimal comma. Empty cells are NaN, and other text is an error."""
@@ -133,7 +134,9 @@ def _header_fit(rows: Sequence[Sequence[str]], required: Collection[str]) -> tup
 
 def _tabulate(path: Path, rows: list[list[str]], header: int, separator: str | None) -> Table:
     cells = pd.DataFrame(rows[header:], index=range(header + 1, len(rows) + 1), dtype=str).fillna("")
-    cells = cells.apply(lambda column: column.str.strip().str.replace(r"^'('*[=+\-@])", r"\1", regex=True))
+    cells = cells.apply(
+        lambda column: column.str.replace("\0", "").str.strip().str.replace(r"^'('*[=+\-@])", r"\1", regex=True)
+    )
     headings, cells = cells.iloc[0], cells.iloc[1:]
     keys = headings.map(column_key)
     cells = cells[(cells != "").any(axis=1) & ~(cells == headings).all(axis=1)]

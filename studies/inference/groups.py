@@ -7,7 +7,7 @@ import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
 from studies.inference.mixed_model import Effect, fit_mixed_model
-from studies.inference.outcomes import CONDITIONS
+from studies.inference.outcomes import CONDITIONS, basis_of
 from studies.inference.settings import StatisticsSettings
 from tmjlab.errors import SolverError
 
@@ -15,7 +15,7 @@ MIN_PEOPLE_PER_GROUP = 2
 COLUMNS = [
     *("measure", "contrast"),
     *(field.name for field in fields(Effect)),
-    *("p_adjusted", "people", "message"),
+    *("p_adjusted", "people", "basis", "message"),
 ]
 
 
@@ -25,7 +25,7 @@ def compare_groups(tables: Sequence[tuple[pd.DataFrame, Sequence[str]]], setting
     `p_adjusted` is Holm's, over all the rows. A fit that fails has no numbers, and says why in `message`.
     """
     rows = [
-        {"measure": name, **row}
+        {"measure": name, "basis": basis_of(part), **row}
         for table, measures in tables
         for name, measure, part in split_by_condition(table, measures)
         for row in _contrasts(part, measure, settings)

@@ -1,5 +1,7 @@
 """What a study tests, and under which conditions."""
 
+import pandas as pd
+
 LENGTHS = ("length_3d_mm", "length_2d_mm", "ramus_width_mm", "ramus_height_mm")
 SHAPE_MEASURES = (*LENGTHS, "condyle_area_mm2", "condyle_flatness")
 NUTRIENT_CHANGES = tuple(f"{name}_change_pct" for name in ("oxygen", "glucose", "lactate", "atp"))
@@ -12,3 +14,11 @@ OUTCOMES = {
 }
 # Rows that differ in one of these describe different experiments, and are never pooled.
 CONDITIONS = ("bite_point", "bite_force_n", "load_case", "load_n")
+
+
+def basis_of(rows: pd.DataFrame) -> str:
+    """Which anatomy behind these rows was measured, and which was generic or estimated."""
+    for column, noun in (("joint_geometry", "joint"), ("attachments", "attachments")):
+        if column in rows:
+            return f"{' or '.join(rows[column].unique())} {noun}".replace("measured_disc", "measured-disc")
+    return ""

@@ -6,7 +6,7 @@ import pandas as pd
 from scipy import stats
 
 from studies.inference.groups import split_by_condition, with_holm
-from studies.inference.outcomes import LENGTHS, NUTRIENT_CHANGES
+from studies.inference.outcomes import LENGTHS, NUTRIENT_CHANGES, basis_of
 
 # For each table: its outcomes, and the measures of shape that they are regressed on.
 REGRESSIONS = {
@@ -19,7 +19,7 @@ REGRESSIONS = {
     "nutrients": (NUTRIENT_CHANGES, LENGTHS),
 }
 MIN_PEOPLE = 5
-COLUMNS = ["outcome", "predictor", "slope", "ci_low", "ci_high", "intercept", "r_squared", "p_value", "people"]
+COLUMNS = ["outcome", "predictor", "slope", "ci_low", "ci_high", "intercept", "r_squared", "p_value", "people", "basis"]
 
 
 def regress_on_shape(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -41,4 +41,5 @@ def _fits(tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[object, ...]]:
                 fit = stats.linregress(people[predictor], people[outcome])
                 reach = stats.t.ppf(0.975, len(people) - 2) * fit.stderr
                 interval = fit.slope - reach, fit.slope + reach
-                yield label, predictor, fit.slope, *interval, fit.intercept, fit.rvalue**2, fit.pvalue, len(people)
+                line = fit.slope, *interval, fit.intercept, fit.rvalue**2, fit.pvalue
+                yield label, predictor, *line, len(people), basis_of(part)

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from anatomy.model import REGIONS
-from studies.inference.outcomes import SHAPE_MEASURES
+from studies.inference.outcomes import SHAPE_MEASURES, basis_of
 from studies.pictures.canvas import FAINT, INK, PALETTE, figure
 from studies.report.wording import title_of
 
@@ -86,11 +86,8 @@ def draw_mechanisms(tables: Mapping[str, pd.DataFrame], groups: GroupColours, ta
             pairs = table[["participant", "side", outcome]].merge(shape)
             people = pairs.groupby("participant")[[predictor, outcome]].mean()
             groups.scatter(axes, people[predictor], people[outcome])
-            source = table["attachments" if name == "joint_forces" else "joint_geometry"].str.replace("_", " ")
-            basis = f"{' or '.join(source.unique())} {'attachments' if name == 'joint_forces' else 'joint'}"
-            axes.set(
-                xlabel=title_of(predictor), ylabel=title_of(outcome), title=f"{table[load].max():g} N {kind}\n{basis}"
-            )
+            title = f"{table[load].max():g} N {kind}\n{basis_of(table)}"
+            axes.set(xlabel=title_of(predictor), ylabel=title_of(outcome), title=title)
         groups.legend(panels[0])
 
 

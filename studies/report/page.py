@@ -115,10 +115,12 @@ def _draw_figures(tables: Mapping[str, pd.DataFrame], groups: plots.GroupColours
 def _people(tables: Mapping[str, pd.DataFrame], people: pd.DataFrame, out: Path) -> Iterator[Person]:
     if "status" not in tables:
         return
-    rows: dict[str, dict[str, list[dict[str, object]]]] = {name: {} for name in people["participant"]}
+    rows: dict[str, dict[str, list[dict[str, object]]]] = {
+        name: {table: [] for table in OWN_TABLES} for name in people["participant"]
+    }
     for table in tables.keys() & OWN_TABLES:
         for row in tables[table].to_dict("records"):
-            rows[row["participant"]].setdefault(table, []).append(row)
+            rows[row["participant"]][table].append(row)
     for person in people.to_dict("records"):
         name = person["participant"]
         pictures = {path.stem: path for path in (out / participant_folder(name)).glob("*.png")}

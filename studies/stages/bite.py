@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from musculoskeletal.trial import Trial, pattern_at, read_trial, solve_trial
 
 from anatomy.model import Mandible
 from musculoskeletal.attachments import read_attachments
@@ -12,6 +11,7 @@ from musculoskeletal.balance import ForceHistory
 from musculoskeletal.bite import BiteResult, solve_bite
 from musculoskeletal.export import save_analysis
 from musculoskeletal.model import JawModel, build_model
+from musculoskeletal.trial import Trial, pattern_at, read_trial, solve_trial
 from studies.pictures.trial import draw_trial
 from studies.stages.job import Job, Outcome
 from tmjlab.tables import write_table

@@ -39,7 +39,7 @@ class Attempts:
         for stage in self.job.stages:
             earlier = next((name for name in NEEDS if name in self.failures), None)
             if stage in self.failures:
-                outcome.status(stage, "failed", " ".join(self.failures[stage]), self.seconds[stage])
+                outcome.status(stage, "failed", " ".join(dict.fromkeys(self.failures[stage])), self.seconds[stage])
             elif stage in self.seconds:
                 message = f"One joint only, since {earlier} failed for the other." if NEEDS[stage] == earlier else ""
                 outcome.status(stage, "ok", message if earlier else "", self.seconds[stage])

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fem.export import write_vtu
-
 from anatomy.joint import joint_geometry
 from anatomy.model import Mandible, Side
 from fem.contact import solve_contact
+from fem.export import write_vtu
 from fem.joint import Joint, build_joint, constant_load
 from fem.results import ContactResult
 from musculoskeletal.bite import BiteResult

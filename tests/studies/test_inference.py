@@ -50,9 +50,10 @@ def read(tmp_path, text):
 
 
 def test_a_group_written_on_a_persons_first_row_holds_for_both_sides(tmp_path):
-    result = read(tmp_path, "participant,side,group,x,note\nP1,L,Control,1,a\np1,R,,2,b\nP2,L,tmd,3,\n")
+    result = read(tmp_path, "participant,side,group,x,note\nP1,L,Control,1,a\np1,R,,2,b\nP2,L,tmd,3,\nTotal,,,6,\n")
     assert result.table[["participant", "group"]].to_numpy().tolist() == [["P1", "control"]] * 2 + [["P2", "tmd"]]
-    assert (result.measures, result.text_columns) == (["x"], ["note"])
+    assert result.measures == ["x"]
+    assert result.left_out == ("Columns with no numbers are left out: note.", "Rows with no group are left out: Total.")
 
 
 @pytest.mark.parametrize(
@@ -61,7 +62,8 @@ def test_a_group_written_on_a_persons_first_row_holds_for_both_sides(tmp_path):
         ("1,left,control,1\n1,right,case,2\n", "row 3: '1' has group case here and control above"),
         ("1,left,control,1\n1,L,control,2\n2,left,case,2\n", "row 3: '1' already has a row"),
         ("1,left,control,1\n2,left,case,2\n3,left,case,2O\n", "row 4.*not a number"),
-        ("1,left,control,1\n2,left,control,2\n", "fewer than two groups"),
+        ("1,left,control,1 mm\n2,left,case,2 mm\n", "'1 mm' is not a number"),
+        ("1,left,control,1\n2,left,Control.,2\n", "fewer than two groups"),
     ],
 )
 def test_a_table_that_would_give_wrong_statistics_is_refused(tmp_path, rows, cause):

@@ -1,0 +1,146 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from studies.cli import main
+from studies.demo import write_generated_cohort
+
+ROOT = Path(__file__).resolve().parents[2]
+HOSTILE = ["<script>alert(1)</script>", "=1+1"]
+
+
+def tmjlab(*arguments):
+    with pytest.raises(SystemExit) as stopped:
+        main([str(each) for each in arguments])
+    return stopped.value.code
+
+
+def table(out, name):
+    return pd.read_csv(out / f"{name}.csv", dtype={"participant": str}, keep_default_na=False, na_values=[""])
+
+
+@pytest.fixture(scope="module")
+def jaws(tmp_path_factory):
+    return write_generated_cohort(tmp_path_factory.mktemp("jaws"), people=2).parent
+
+
+@pytest.fixture(scope="module")
+def study(jaws, tmp_path_factory):
+    """Two good jaws and a broken one through the whole chain, started as a script from another folder."""
+    folder = tmp_path_factory.mktemp("study")
+    (folder / "broken.stl").write_text("solid nothing\n")
+    files = [jaws / "generated-01.ply", jaws / "generated-02.ply", "broken.stl"]
+    cohort = {"participant": [*HOSTILE, "../x"], "mandible": files, "group": ["control", "case", "case"], "site": "a"}
+    pd.DataFrame(cohort).to_csv(folder / "cohort.csv", sep=";", index=False)
+    (folder / "quick.toml").write_text("[contact]\nmesh_size_mm = 1.2\n")
+    command = [sys.executable, ROOT / "studies" / "run_cohort.py", "cohort.csv", "-o", "out", "--workers", "2"]
+    done = subprocess.run([*command, "--settings", "quick.toml"], cwd=folder, capture_output=True, text=True)
+    return folder / "out", done
+
+
+def test_one_bad_file_fails_alone_and_nothing_is_written_elsewhere(study):
+    out, done = study
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
+    status = table(out, "status").set_index(["participant", "stage"])
+    assert status["status"]["../x"].tolist() == ["failed"] + ["skipped"] * 4
+    assert "broken.stl" in status["message"]["../x", "measure"]
+    assert status["status"]["'=1+1"].tolist() == ["ok"] * 4 + ["skipped"]
+    assert "Needs 15 people in each group" in status["message"]["'=1+1", "classify"]
+    assert {path.name for path in out.parent.iterdir()} == {"broken.stl", "cohort.csv", "quick.toml", "out"}
+    assert len(list(out.glob("participants/*/opensim/jaw.osim"))) == 2
+
+
+def test_each_stage_hands_its_forces_to_the_next(study):
+    forces, contact, nutrients = (table(study[0], name) for name in ("joint_forces", "contact", "nutrients"))
+    assert (len(forces), len(contact), len(nutrients)) == (12, 20, 12)
+    assert (forces["joint_force_n"] / forces["bite_force_n"]).between(0.5, 1.3).all()
+    bites, constant = (contact[contact["load_case"] == case] for case in ("bite", "constant"))
+    paired = bites.merge(forces.rename(columns={"bite_force_n": "load_n"}), on=["participant", "side", "load_n"])
+    np.testing.assert_allclose(paired["joint_force_n_x"], paired["joint_force_n_y"])
+    np.testing.assert_allclose(constant["joint_force_n"], constant["load_n"])
+    for bone in ("condyle", "fossa"):
+        carried_n = contact[f"{bone}_contact_force_n"] + contact[f"{bone}_attachment_force_n"]
+        np.testing.assert_allclose(carried_n, contact["joint_force_n"], rtol=0.005)
+    assert (contact.groupby(["participant", "side", "load_case"])["contact_area_mm2"].diff().dropna() > 0).all()
+    assert (nutrients.groupby(["participant", "side"])["glucose_change_pct"].diff().dropna() < 0).all()
+    assert (nutrients[["min_oxygen_mmol_l", "min_glucose_mmol_l"]] >= 0).all(axis=None)
+    normaliser = nutrients["glucose_change_pct"] / nutrients["glucose_change_normalised_pct"]
+    np.testing.assert_allclose(normaliser, nutrients["glucose_loaded_mass_share"].max())
+    assert set(nutrients["joint_geometry"]) == {"generic"}
+    assert set(nutrients["site"]) == {"a"}
+
+
+def test_the_report_shows_each_jaw_and_its_joints_and_keeps_names_as_text(study):
+    page = (study[0] / "report.html").read_text(encoding="utf-8")
+    assert page.count("data:image/webp") == 4
+    assert "<script" not in page
+    assert "&lt;script&gt;alert(1)" in page
+    assert "generic in 4 joints" in page
+
+
+def test_a_landmark_moved_where_it_was_written_changes_the_forces_and_is_kept(jaws, tmp_path):
+    assert tmjlab("bite", jaws / "generated-01.ply", "-o", tmp_path, "--forces", "30") == 0
+    before = table(tmp_path, "joint_forces")
+    path = tmp_path / "participants" / "generated-01" / "landmarks.mrk.json"
+    marks = json.loads(path.read_text())
+    points = {point["label"]: point for point in marks["markups"][0]["controlPoints"]}
+    forward = np.subtract(
+        points["incisor"]["position"],
+        np.mean([points[f"molar_{side}"]["position"] for side in ("left", "right")], axis=0),
+    )
+    points["incisor"]["position"] = list(points["incisor"]["position"] + 4 * forward / np.linalg.norm(forward))
+    path.write_text(edited := json.dumps(marks))
+    for _ in range(2):
+        assert tmjlab("bite", jaws / "generated-01.ply", "-o", tmp_path, "--forces", "30") == 0
+        after = table(tmp_path, "joint_forces")
+        # A longer lever for the bite, and the same for the muscles, loads the joints more.
+        assert (after["joint_force_n"] > 1.02 * before["joint_force_n"]).all()
+        assert (set(after["bite_point_source"]), path.read_text()) == ({"given"}, edited)
+
+
+def test_a_bite_beyond_the_muscles_never_reaches_the_disc(jaws, tmp_path):
+    assert tmjlab("run", jaws / "generated-01.ply", "-o", tmp_path, "--forces", "30,5000", "--stages", "contact") == 1
+    assert table(tmp_path, "status")["status"].tolist() == ["ok", "failed", "skipped"]
+    assert not (tmp_path / "contact.csv").exists()
+
+
+def test_stats_compares_the_groups_of_any_table(tmp_path):
+    rows = [f"p{n};{'Healthy' if n < 6 else 'TMD'};{120 - 5 * (n >= 6) + n % 6},5;{n * n % 7}" for n in range(12)]
+    (tmp_path / "table.csv").write_text("\n".join(["Title", "Participant;Group;Length;Width", *rows]))
+    assert tmjlab("stats", tmp_path / "table.csv", "-o", tmp_path / "out", "--reference", "healthy") == 0
+    first = table(tmp_path / "out", "group_differences").iloc[0]
+    assert first[["measure", "contrast", "estimate"]].tolist() == ["length", "TMD - healthy", pytest.approx(-5)]
+    assert len(table(tmp_path / "out", "pca_scores")) == 12
+
+
+@pytest.mark.parametrize(
+    ("options", "settings", "cause"),
+    [
+        (["--stages", "measure,bight"], "", "no stage 'bight'"),
+        (["--forces", "11,thirty"], "", "bite_forces_n"),
+        (["--covariates", "age"], "", "need a cohort table"),
+        ([], "[contact]\nmesh_sise_mm = 1\n", "did you mean contact.mesh_size_mm"),
+        ([], "[contact\n", "not valid TOML"),
+        ([], "format_version = 2\n", "format_version"),
+    ],
+)
+def test_what_cannot_start_gets_one_message_and_writes_nothing(jaws, tmp_path, capsys, options, settings, cause):
+    (tmp_path / "settings.toml").write_text(settings)
+    assert tmjlab("run", jaws, "-o", tmp_path / "out", "--settings", tmp_path / "settings.toml", *options) == 2
+    (message,) = capsys.readouterr().err.splitlines()
+    assert cause in message
+    assert not (tmp_path / "out").exists()
+
+
+def test_help_imports_nothing_heavy_and_torch_code_no_engine():
+    def loaded(module):
+        code = f"import sys, {module}; print(*sys.modules)"
+        return set(subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT).split())
+
+    assert not loaded("studies.cli") & {"numpy", "pandas", "pydantic"}
+    assert not loaded("mandible_ml.cross_validation") & {"vtkmodules", "dolfinx", "opensim"}
