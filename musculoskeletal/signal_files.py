@@ -4,7 +4,7 @@ import csv
 import re
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -77,15 +77,21 @@ def _read_timed_table(path: Path, clocks: Sequence[str]) -> Signals:
         if len(clocks) == 1 or "no header row" not in str(error):
             raise
         return _read_timed_table(path, clocks[1:])
+    seconds, stated = SECONDS_PER_UNIT[clocks[0]], {}
+    if len(table.cells) and (clock := f"time_{column_key(table.cells[clocks[0]].iloc[0])}") in SECONDS_PER_UNIT:
+        # A row of units lies under the header.
+        seconds, stated = SECONDS_PER_UNIT[clock], table.cells.iloc[0].map(column_key).to_dict()
+        table = replace(table, cells=table.cells.iloc[1:])
     keys = [key for key in table.cells if key not in SECONDS_PER_UNIT and table.holds_numbers(key)]
     units = {key: unit if (unit := key.rpartition("_")[2]) in UNITS and unit != key else "" for key in keys}
+    units |= {key: unit for key, unit in stated.items() if unit}
     if any(column_key(cell) == "endheader" for row in table.preamble for cell in row):
         degrees = any(column_key(cell) == "indegrees_yes" for row in table.preamble for cell in row)
         turns = dict.fromkeys(("yaw", "roll", "opening"), "deg" if degrees else "rad")
         units |= turns | dict.fromkeys(("forward", "left", "up"), "m")
     return Signals(
         path,
-        table.numbers(clocks[0]) * SECONDS_PER_UNIT[clocks[0]],
+        table.numbers(clocks[0]) * seconds,
         {table.headings[key]: table.numbers(key) for key in keys},
         {table.headings[key]: units[key] for key in keys},
     )

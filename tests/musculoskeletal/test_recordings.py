@@ -132,6 +132,13 @@ def test_a_c3d_file_cut_short_is_refused(tmp_path):
             read_signals(tmp_path / "a.c3d")
 
 
+def test_a_row_of_units_under_the_header_is_used(tmp_path):
+    (tmp_path / "force.csv").write_text("Time;Force\n[ms];[kN]\n" + "".join(f"{10 * i};0,03\n" for i in range(101)))
+    trial = read_trial(bite_force=tmp_path / "force.csv")
+    assert trial.time_s[-1] == pytest.approx(1)
+    assert_allclose(trial.bite_force_n, 30)
+
+
 def test_ready_activations_need_no_mvc(write_csv):
     path = write_csv("both.csv", time_s=TIME_S[::20], ch1=TIME_S[::20] / 10, sensor_v=np.full(300, 0.5))
     emg = {"normalisation": "none", "channels": {"ch1": "temporalis_right"}}
