@@ -10,7 +10,7 @@ SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
 
 
 def categories(cells: pd.Series, *spellings: str) -> pd.Series:
-    """Text in which letter case and a closing stop do not matter: each value takes its first spelling. Unknown is NaN."""
+    """Letter case and a closing stop do not matter: each value takes its first spelling. Unknown is NaN."""
     texts = pd.Series([*spellings, *cells], dtype=str)
     keys = texts.str.normalize("NFKC").str.casefold().str.rstrip(".")
     first = texts.groupby(keys).transform("first").mask(keys.isin(MISSING_NUMBERS - {"none"}))

@@ -36,12 +36,12 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path.name}: larger than the limit of {MAX_TABLE_BYTES >> 20} MB. Split the file.")
-        decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+        readings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    if decoded is None:
+    if not readings:
         raise InputError(f"{path.name}: not a text file. Save it as UTF-8.")
-    return str(decoded)
+    return str(max(readings, key=lambda reading: "utf_8" in reading.could_be_from_charset))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from anatomy.mandible import load_mandible
+from musculoskeletal.generated import generate_recordings
+from musculoskeletal.model import build_model
 from studies.cli import main
 from studies.demo import write_generated_cohort
 
@@ -101,6 +104,16 @@ def test_a_landmark_moved_where_it_was_written_changes_the_forces_and_is_kept(ja
         # A longer lever for the bite, and the same for the muscles, loads the joints more.
         assert (after["joint_force_n"] > 1.02 * before["joint_force_n"]).all()
         assert (set(after["bite_point_source"]), path.read_text()) == ({"given"}, edited)
+
+
+def test_one_recording_drives_every_jaw_and_gives_forces_over_time(jaws, tmp_path):
+    made = generate_recordings(build_model(load_mandible(jaws / "generated-01.ply")), tmp_path)
+    options = [each for name, path in made.files.items() for each in (f"--{name.replace('_', '-')}", path)]
+    assert tmjlab("bite", jaws, "-o", tmp_path / "out", "--forces", "30,60", "--workers", "1", *options) == 0
+    assert table(tmp_path / "out", "joint_forces")["activation"].tolist() == ["from EMG"] * 8
+    trial = table(tmp_path / "out" / "participants" / "generated-01", "trial")
+    found = made.hold_means(trial["time_s"].to_numpy(), trial.filter(like="_activation").to_numpy())
+    assert np.linalg.norm(found - made.activations) < 0.05 * np.linalg.norm(made.activations)
 
 
 def test_a_bite_beyond_the_muscles_never_reaches_the_disc(jaws, tmp_path):

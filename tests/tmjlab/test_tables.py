@@ -31,6 +31,10 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
     assert table.numbers("length_mm").tolist() == [120.5, 98]
 
 
+def test_a_typographic_minus_is_a_minus(tmp_path):
+    assert read(tmp_path, "participant,x\n" + "a,−19.73\n" * 20).numbers("x").tolist() == [-19.73] * 20
+
+
 def test_the_sheet_with_the_columns_is_found_in_a_workbook(tmp_path):
     path = tmp_path / "cohort.xlsx"
     with pd.ExcelWriter(path) as book:
