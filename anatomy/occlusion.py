@@ -16,7 +16,7 @@ from anatomy.settings import AnatomySettings
 MOLAR_LENGTH_MM = 10.0
 RIDGE_BREADTH_MM = 13.0
 # Crowns are told from a crest by the clefts between them.
-CLEFT_DEPTH_MM = 0.7
+CLEFT_DEPTH_MM = 0.5
 LEAST_TOOTHED_HEIGHT_SHARE = 0.26  # of the jaw's length, from menton up
 LEAST_CLEFTS = 5
 

@@ -122,6 +122,13 @@ def test_a_mesh_that_is_open_at_the_condyles_is_refused(jaw):
         mandible_from_surface(meshes.keep_triangles(jaw.surface, meshes.triangle_centres(jaw.surface)[:, 2] < 2))
 
 
+def test_a_given_notch_stands_in_for_a_resected_coronoid(jaw, mandible, table):
+    notch = jaw.landmarks.at("sigmoid_notch_left")
+    resected = carved(jaw.surface, lambda x, y, z, _: (y > 0) & (x > notch[0]) & (z > notch[2] - 0.2 * (x - notch[0])))
+    found = mandible_from_surface(resected, landmarks={"sigmoid_notch_left": notch})
+    np.testing.assert_allclose(table(found)[:, [0, 1, 3]], table(mandible)[:, [0, 1, 3]], atol=0.6)
+
+
 def test_a_whole_skull_is_refused(jaw):
     cranium = solid(pv.ParametricEllipsoid(90, 70, 65).translate((0, 0, 45)))
     with pytest.raises(AnatomyError, match="whole skull"):
