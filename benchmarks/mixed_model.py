@@ -17,7 +17,7 @@ from studies.inference.settings import StatisticsSettings
 
 NLME = """
 table <- read.csv(commandArgs(TRUE)[1]); table$group <- relevel(factor(table$group), "control")
-fit <- nlme::lme(value ~ group + age + sex, random = ~ 1 | participant, data = table, method = "REML")
+fit <- nlme::lme(value ~ group + age + sex + side, random = ~ 1 | participant, data = table, method = "REML")
 cat(sprintf("%.12g", summary(fit)$tTable["groupcase", c(1, 2, 5)]))
 """
 
@@ -35,7 +35,8 @@ def null_table(rng: np.random.Generator) -> pd.DataFrame:
             "value": 120 + between,
         }
     )
-    table = pd.concat([table, table[rng.random(people) > 0.1]], ignore_index=True)
+    right = table[rng.random(people) > 0.1].assign(side="right")
+    table = pd.concat([table.assign(side="left"), right], ignore_index=True)
     return table.assign(value=table["value"] + rng.normal(size=len(table)))
 
 

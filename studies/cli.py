@@ -77,11 +77,12 @@ def measure(
     out: Out,
     label: Label = None,
     landmarks: Landmarks = None,
+    reference: Reference = None,
     settings: SettingsFile = None,
     workers: Workers = None,
 ) -> None:
     """Landmarks and morphometrics.csv."""
-    _study(files, out, ["measure"], _settings(settings), workers, label, {"landmarks": landmarks})
+    _study(files, out, ["measure"], _settings(settings, reference=reference), workers, label, {"landmarks": landmarks})
 
 
 @app.command()
@@ -97,13 +98,14 @@ def bite(
     motion: Annotated[Path | None, typer.Option(help="Jaw poses or markers over time.")] = None,
     label: Label = None,
     landmarks: Landmarks = None,
+    reference: Reference = None,
     settings: SettingsFile = None,
     workers: Workers = None,
 ) -> None:
     """Muscle and joint forces, and an OpenSim model of each jaw."""
     recordings = {"emg": emg, "mvc": mvc, "bite_force": bite_force, "motion": motion}
     extra = recordings | {"landmarks": landmarks, "attachments": attachments}
-    _study(files, out, ["bite"], _settings(settings, forces, at), workers, label, extra)
+    _study(files, out, ["bite"], _settings(settings, forces, at, reference), workers, label, extra)
 
 
 @app.command()
@@ -203,7 +205,11 @@ def _apply(
     from studies.cohort import read_cohort
     from studies.prediction import predict_with
 
-    _finish(predict_with(model, read_cohort(paths).with_defaults(label, {}), out, workers, with_saliency=with_saliency))
+    _finish(
+        predict_with(
+            model, read_cohort(paths, grouped=False).with_defaults(label, {}), out, workers, with_saliency=with_saliency
+        )
+    )
 
 
 def _finish(study: "Study") -> None:
@@ -218,6 +224,6 @@ def _finish(study: "Study") -> None:
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="tmjlab")
-    except TmjlabError as error:
+    except (TmjlabError, OSError) as error:
         typer.echo(f"tmjlab: {error}", err=True)
         sys.exit(COULD_NOT_START)

@@ -56,14 +56,19 @@ class Cohort:
         return replace(self, participants=people)
 
 
-def read_cohort(source: Path | str | Sequence[Path], settings: StatisticsSettings | None = None) -> Cohort:
+def read_cohort(
+    source: Path | str | Sequence[Path], settings: StatisticsSettings | None = None, *, grouped: bool = True
+) -> Cohort:
     """A table, or mandibles and folders of them. A missing mandible fails its participant later, and nobody else."""
     paths = [Path(source)] if isinstance(source, Path | str) else list(source)
     settings = settings or StatisticsSettings()
     if len(paths) == 1 and not paths[0].exists():
         raise InputError(f"{paths[0]}: no such file or folder. Give mandibles, their folder, or a CSV or Excel table.")
     if len(paths) == 1 and paths[0].suffix.casefold() in TABLE_SUFFIXES:
-        return _cohort_from_table(read_table(paths[0], ["participant", "mandible"]), settings)
+        table = read_table(paths[0], ["participant", "mandible"])
+        if not grouped:  # carried along, and not compared
+            table = replace(table, cells=table.cells.rename(columns={"group": "group_cohort"}))
+        return _cohort_from_table(table, settings)
     if settings.covariates:
         raise InputError(f"{paths[0]}: covariates need a cohort table that holds them. Give the table instead.")
     return _cohort_from_files(paths)
@@ -108,7 +113,7 @@ def _cohort_from_table(table: Table, settings: StatisticsSettings) -> Cohort:
                 "Give the segmented disc in disc_left and disc_right, or remove the mri column."
             )
         files = {
-            column: table.path.absolute().parent / Path(row[column].replace("\\", "/")).expanduser()
+            column: table.path.absolute().parent / row[column].replace("\\", "/")
             for column in FILE_COLUMNS
             if row.get(column)
         }

@@ -61,30 +61,34 @@ class StudyFolder:
         path = self.root / name
         return path.is_file() and _sha256(path) != self.earlier.files.get(name.as_posix())
 
-    def publish(self, record: StudyRecord, inputs: Collection[Path] = ()) -> list[Path]:
-        """Put the draft in place. Returns the edited files that were in its way, under their new names."""
-        names = [path.relative_to(self.draft) for path in sorted(self.draft.rglob("*")) if path.is_file()]
+    def publish(self, record: StudyRecord, inputs: Collection[Path] = ()) -> Path | None:
+        """Put the draft in place. If that would lose a result or an edit, move the earlier study, and say where."""
+        new = {path.relative_to(self.draft) for path in self.draft.rglob("*") if path.is_file()}
         in_use = {path.resolve() for path in inputs}
-        files, set_aside = {}, []
-        for name in names:
-            target = self.root / name
-            if self.edited(name):
-                if target.resolve() in in_use:
-                    continue
-                set_aside.append(target.rename(_unused_name(target)))
-            files[name.as_posix()] = _sha256(self.draft / name)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            (self.draft / name).replace(target)
-        for name in map(Path, self.earlier.files.keys() - files.keys()):
-            target = (self.root / name).resolve()
-            if target.is_relative_to(self.root) and target not in in_use and not self.edited(name):
-                target.unlink(missing_ok=True)
+        old = {
+            name
+            for name in new | set(map(Path, self.earlier.files))
+            if (path := (self.root / name).resolve()).is_file() and path.is_relative_to(self.root)
+        }
+        edited = set(filter(self.edited, old))
+        # A correction stays where it is while this run reads it, or while its person is out of the cohort.
+        staying = {
+            name for name in edited if self.root / name in in_use or (name.name == LANDMARKS and name not in new)
+        }
+        archive = None
+        if (edited | (old - new)) - staying:
+            archive = next(path for number in count(1) if not (path := self.root / f"earlier-{number}").exists())
+            for name in (old - staying) | {Path(RECORD)}:
+                _move(self.root / name, archive / name)
+        files = {name.as_posix(): _sha256(self.draft / name) for name in sorted(new - staying)}
+        for name in new - staying:
+            _move(self.draft / name, self.root / name)
         for folder in sorted(self.root.glob("participants/**/"), reverse=True):
             if not any(folder.iterdir()):
                 folder.rmdir()
         write_text(self.root / RECORD, record.model_copy(update={"files": files}).model_dump_json(indent=1))
         shutil.rmtree(self.checkpoints, ignore_errors=True)
-        return set_aside
+        return archive
 
 
 @contextmanager
@@ -126,5 +130,6 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _unused_name(path: Path) -> Path:
-    return next(name for number in count(1) if not (name := path.with_name(f"edited-{number}-{path.name}")).exists())
+def _move(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(target)

@@ -1,6 +1,6 @@
 """Anybody's table of measurements, made ready for the statistics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -29,7 +29,7 @@ def read_measurements(path: Path, settings: StatisticsSettings) -> Measurements:
     table["participant"] = table["participant"].groupby(table["participant"].str.casefold()).transform("first")
     if table["group"].nunique() < 2:
         raise InputError(f"{path.name}: the column group names fewer than two groups, so there is nothing to compare.")
-    for column in ("group", "sex", *settings.covariates):
+    for column in ("group", "sex", "age", *settings.covariates):
         if column in table:
             table[column] = _one_value_a_person(table, column, path)
     if "side" in cells:
@@ -37,6 +37,11 @@ def read_measurements(path: Path, settings: StatisticsSettings) -> Measurements:
     table = table.join(
         cells[[name for name in ("joint_geometry", "attachments") if name in cells and name not in table]]
     )
+    # A load that differs between people but never within one is something measured, such as their own bite force.
+    own = [name for name in CONDITIONS if name in cells and _describes_people(cells[name], table["participant"])]
+    cells = cells.rename(columns={name: f"own_{name}" for name in own})
+    headings = source.headings | {f"own_{name}": source.headings[name] for name in own}
+    source = replace(source, cells=cells, headings=headings)
     conditions = [name for name in CONDITIONS if name in cells]
     for name in conditions:
         table[name] = source.numbers(name) if name.endswith("_n") else categories(cells[name])
@@ -48,6 +53,8 @@ def read_measurements(path: Path, settings: StatisticsSettings) -> Measurements:
         )
     others = [name for name in cells if name not in table]
     measures = [name for name in others if source.holds_numbers(name)]
+    if "side" not in table:
+        _refuse_unlike_repeats(table[["participant", *conditions]], cells[others].drop(columns=measures), path)
     if not measures:
         raise InputError(f"{path.name}: none of the columns {others[:8]} holds numbers. Put units in the header only.")
     table = pd.concat([table, pd.DataFrame({name: source.numbers(name) for name in measures}, table.index)], axis=1)
@@ -57,6 +64,20 @@ def read_measurements(path: Path, settings: StatisticsSettings) -> Measurements:
     }
     notes = tuple(f"{kind} are left out: {', '.join(names)}." for kind, names in left_out.items() if names)
     return Measurements(table.dropna(subset="group"), measures, notes, any_generated(cells))
+
+
+def _describes_people(column: pd.Series, participants: pd.Series) -> bool:
+    return bool(column.nunique() > 1 and column.groupby(participants).nunique().max() == 1)
+
+
+def _refuse_unlike_repeats(keys: pd.DataFrame, texts: pd.DataFrame, path: Path) -> None:
+    repeated = keys.duplicated(keep=False)
+    for name, column in texts[repeated].items():
+        if len(column) and (column != "").all() and not keys[repeated].assign(text=column).duplicated().any():
+            raise InputError(
+                f"{path.name}: people have several rows, which the column {name!r} tells apart, and pooling them could "
+                "mislead. If they are left and right, call that column side. Otherwise keep one kind of row."
+            )
 
 
 def _one_value_a_person(table: pd.DataFrame, column: str, path: Path) -> pd.Series:

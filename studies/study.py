@@ -67,10 +67,6 @@ def run_study(
         people = [_with_edited_landmarks(person, folder) for person in cohort.participants]
         outcomes = _process_everybody(people, stages, settings, folder, workers)
         tables = gather_tables(outcomes)
-        if "morphometrics" not in tables and "morphometrics.csv" in folder.earlier.files:
-            raise InputError(
-                f"Nobody could be measured, so the earlier results are kept. {tables['status'].message[0]}"
-            )
         generated_model = False
         if "classify" in stages and "morphometrics" in tables:
             morphometrics = with_people(tables["morphometrics"], cohort.people)
@@ -100,17 +96,25 @@ def publish(
         write_report(tables, people, heading, settings, folder.draft)
     finally:  # a fault in the report must not cost the tables
         record = StudyRecord(stages=list(folder.stages), settings=settings.model_dump(mode="json"))
-        for path in folder.publish(record, inputs):
-            console.print(f"A file that you had edited is kept as {path}")
+        if archive := folder.publish(record, inputs):
+            console.print(
+                f"The earlier study had results or edits that this run does not renew. It is now in {archive}"
+            )
     return Study(folder.root, tables)
 
 
 def _with_edited_landmarks(person: Participant, folder: StudyFolder) -> Participant:
-    """Landmarks that were corrected where tmjlab wrote them count, unless the cohort names another file."""
+    """Landmarks that were corrected where tmjlab wrote them count."""
     written = participant_folder(person.name) / LANDMARKS
-    if "landmarks" in person.files or not folder.edited(written):
+    if not folder.edited(written):
         return person
-    return replace(person, files={**person.files, "landmarks": folder.root / written})
+    edited, named = folder.root / written, person.files.get("landmarks")
+    if named and not (named.is_file() and named.read_bytes() == edited.read_bytes()):
+        raise InputError(
+            f"{person.name} has two sets of corrected landmarks, {named} and {edited}. "
+            "Copy the one that you want over the other, or delete the second."
+        )
+    return replace(person, files={**person.files, "landmarks": named or edited})
 
 
 def _process_everybody(

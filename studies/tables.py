@@ -6,7 +6,7 @@ import pandas as pd
 
 from diffusion_metabolism.results import cohort_normaliser, normalised_change_pct
 from diffusion_metabolism.settings import SPECIES
-from studies.inference.outcomes import LENGTHS, OUTCOMES
+from studies.inference.outcomes import CONDITIONS, LENGTHS, OUTCOMES
 from studies.inference.settings import StatisticsSettings
 from studies.stages import STAGES
 from studies.stages.job import Outcome
@@ -48,9 +48,9 @@ def _with_normalised_changes(nutrients: pd.DataFrame) -> pd.DataFrame:
 
 def with_people(table: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
     """Carry the cohort's columns along. One that has the name of a result becomes `NAME_cohort`."""
-    return table.merge(
-        people.drop(columns=["group"] if "group" in table else []), on="participant", suffixes=("", "_cohort")
-    )
+    carried = people.drop(columns=["group"] if "group" in table else [])
+    taken = {*table, *CONDITIONS, "joint_geometry"} - {"participant"}
+    return table.merge(carried.rename(columns={name: f"{name}_cohort" for name in taken}), on="participant")
 
 
 def cohort_statistics(tables: Mapping[str, pd.DataFrame], settings: StatisticsSettings) -> dict[str, pd.DataFrame]:

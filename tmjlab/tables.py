@@ -2,7 +2,6 @@
 
 import csv
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -21,7 +20,9 @@ MAX_TABLE_BYTES = 500 * 2**20
 HEADER_SEARCH_ROWS = 50
 SEPARATORS = ",;\t|"
 MISSING_NUMBERS = frozenset({"", "na", "n/a", "nan", "null", "none", "#n/a", "-", "."})
-MEANT_AS_NUMBER = re.compile(r"[-+−]?[\d.,'\s]*\d\.?(e[-+]?\d+)?\s*([cm]m[23²³]?|n|mpa|ml|deg|°|%|y|years)?", re.I)
+MEANT_AS_NUMBER = re.compile(
+    r"(?!\d\d?\.\d\d?\.\d+$)[-+−]?[\d.,'\s]*\d\.?(e[-+]?\d+)?\s*([cm]m[23²³]?|n|mpa|ml|deg|°|%|y|years)?", re.I
+)
 # A spreadsheet runs a cell that starts with one of these. Leading apostrophes count, so that escaping is reversible.
 FORMULA = re.compile(r"^('*[=+\-@\t\r])")
 
@@ -109,7 +110,7 @@ def read_table(path: Path, required: Collection[str]) -> Table:
 def _sheets(path: Path) -> list[list[list[str]]]:
     try:
         sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False)
-    except (OSError, ValueError, KeyError, ImportError, zipfile.BadZipFile) as error:
+    except Exception as error:  # a damaged workbook fails in zip, zlib, XML or openpyxl, each in its own way
         raise InputError(f"{path.name}: not a readable Excel workbook ({error}). Save it as .xlsx or CSV.") from error
     return [sheet.fillna("").to_numpy().tolist() for sheet in sheets.values()]
 

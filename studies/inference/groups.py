@@ -67,7 +67,9 @@ def _contrasts(table: pd.DataFrame, measure: str, settings: StatisticsSettings) 
         if covariates:
             predictors = predictors.join(pd.get_dummies(known[covariates], drop_first=True))
         try:
-            effects = fit_mixed_model(known[measure].to_numpy(float), predictors, known["participant"])
+            effects = fit_mixed_model(
+                known[measure].to_numpy(float), predictors, known["participant"], known.get("side")
+            )
         except SolverError as error:
             failure = str(error)
     for group in groups:

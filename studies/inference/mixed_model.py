@@ -26,25 +26,36 @@ class Effect:
     effect_size: float  # the estimate over the standard deviation of one measurement, between and within people
 
 
-def fit_mixed_model(values: Floats, predictors: pd.DataFrame, people: pd.Series) -> dict[str, Effect]:
-    """Each predictor's effect, with a 95% t interval whose degrees of freedom count people and not rows."""
+def fit_mixed_model(
+    values: Floats, predictors: pd.DataFrame, people: pd.Series, sides: pd.Series | None = None
+) -> dict[str, Effect]:
+    """Each predictor's effect, with a 95% t interval whose degrees of freedom count people and not rows.
+
+    Sides get a fixed effect: in a molar bite one joint carries far more than the other, and that is not noise.
+    """
     person = pd.factorize(people)[0]
-    design = np.column_stack([np.ones(len(values)), predictors.to_numpy(float)])
-    freedom = int(person.max()) + 1 - design.shape[1]
+    rows_of_person = np.bincount(person)[person]
+    of_people = np.column_stack([np.ones(len(values)), predictors.to_numpy(float)])
+    of_sides = np.empty((len(values), 0))
+    if sides is not None and rows_of_person.max() > 1:
+        of_sides = pd.get_dummies(sides, drop_first=True).to_numpy(float)
+    design = np.column_stack([of_people, of_sides])
+    freedom = int(person.max()) + 1 - of_people.shape[1]
     if freedom < 1:
         raise SolverError("too few people for this model")
     if np.linalg.matrix_rank(design) < design.shape[1]:
         raise SolverError("a covariate is constant, or cannot be told apart from the group")
-    unexplained = OLS(values, design).fit().resid.std()
+    unexplained = _residual_spread(values, design)
     if unexplained <= 1e-9 * np.abs(values).max():
         raise SolverError("the measure does not vary within the groups")
 
-    rows_of_person = np.bincount(person)[person]
-    repeats = values - pd.Series(values).groupby(person).transform("mean").to_numpy()
-    if rows_of_person.max() > 1 and repeats.std() < 1e-3 * unexplained:
+    within = pd.DataFrame(np.column_stack([values, of_sides]))
+    within = (within - within.groupby(person).transform("mean")).to_numpy()
+    if rows_of_person.max() > 1 and _residual_spread(within[:, 0], within[:, 1:]) < 1e-3 * unexplained:
         # One value written on both sides has no within-person variance, and REML would count it twice.
+        levelled = values - of_sides @ np.linalg.lstsq(within[:, 1:], within[:, 0])[0]
         means = predictors.astype(float).groupby(person).mean()
-        return fit_mixed_model(pd.Series(values).groupby(person).mean().to_numpy(), means, means.index.to_series())
+        return fit_mixed_model(pd.Series(levelled).groupby(person).mean().to_numpy(), means, means.index.to_series())
     ratio = _variance_ratio(values, design, person) if rows_of_person.max() > 1 else 0.0
     # Taking this share of each person's mean off their rows leaves the errors independent.
     shrink = 1 - 1 / np.sqrt(1 + rows_of_person * ratio)
@@ -63,8 +74,12 @@ def fit_mixed_model(values: Floats, predictors: pd.DataFrame, people: pd.Series)
             degrees_of_freedom=freedom,
             effect_size=float(estimate / spread),
         )
-        for name, estimate, error in zip(predictors.columns, fit.params[1:], fit.bse[1:], strict=True)
+        for name, estimate, error in zip(predictors.columns, fit.params[1:], fit.bse[1:], strict=False)
     }
+
+
+def _residual_spread(values: Floats, design: Floats) -> float:
+    return float(np.std(values - design @ np.linalg.lstsq(design, values)[0]))
 
 
 def _variance_ratio(values: Floats, design: Floats, person: Indices) -> float:

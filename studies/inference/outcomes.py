@@ -22,3 +22,9 @@ def basis_of(rows: pd.DataFrame) -> str:
         if column in rows:
             return f"{' or '.join(rows[column].unique())} {noun}".replace("measured_disc", "measured-disc")
     return ""
+
+
+def person_means(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """The mean of both sides. A person with only one is left out, since the sides differ widely in a molar bite."""
+    by_person = rows.groupby("participant")
+    return by_person[columns].mean()[by_person.size() == 2]

@@ -6,7 +6,7 @@ import pandas as pd
 from scipy import stats
 
 from studies.inference.groups import split_by_condition, with_holm
-from studies.inference.outcomes import LENGTHS, NUTRIENT_CHANGES, basis_of
+from studies.inference.outcomes import LENGTHS, NUTRIENT_CHANGES, basis_of, person_means
 
 # For each table: its outcomes, and the measures of shape that they are regressed on.
 REGRESSIONS = {
@@ -35,7 +35,7 @@ def _fits(tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[object, ...]]:
             for predictor in predictors:
                 shape = tables["morphometrics"][["participant", "side", predictor]]
                 pairs = part[["participant", "side", outcome]].merge(shape).dropna()
-                people = pairs.groupby("participant")[[predictor, outcome]].mean()
+                people = person_means(pairs, [predictor, outcome])
                 if len(people) < MIN_PEOPLE or not (people.std() > 1e-9 * people.abs().max()).all():
                     continue
                 fit = stats.linregress(people[predictor], people[outcome])

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from anatomy.model import REGIONS
-from studies.inference.outcomes import SHAPE_MEASURES, basis_of
+from studies.inference.outcomes import SHAPE_MEASURES, basis_of, person_means
 from studies.pictures.canvas import FAINT, INK, PALETTE, figure
 from studies.report.wording import title_of
 
@@ -84,7 +84,7 @@ def draw_mechanisms(tables: Mapping[str, pd.DataFrame], groups: GroupColours, ta
                 table, kind = table[constant], "on the joint"
             table = table[table[load] == table[load].max()]
             pairs = table[["participant", "side", outcome]].merge(shape)
-            people = pairs.groupby("participant")[[predictor, outcome]].mean()
+            people = person_means(pairs, [predictor, outcome])
             groups.scatter(axes, people[predictor], people[outcome])
             title = f"{table[load].max():g} N {kind}\n{basis_of(table)}"
             axes.set(xlabel=title_of(predictor), ylabel=title_of(outcome), title=title)

@@ -39,6 +39,7 @@ def study(jaws, tmp_path_factory):
     (folder / "broken.stl").write_text("solid nothing\n")
     files = [jaws / "generated-01.ply", jaws / "generated-02.ply", "broken.stl"]
     cohort = {"participant": [*HOSTILE, "../x"], "mandible": files, "group": ["control", "case", "case"], "site": "a"}
+    cohort |= {"Bite force (N)": [220, 180, 200], "disc_right": ["", "mistyped.stl", ""]}
     pd.DataFrame(cohort).to_csv(folder / "cohort.csv", sep=";", index=False)
     (folder / "quick.toml").write_text("[contact]\nmesh_size_mm = 1.2\n")
     command = [sys.executable, ROOT / "studies" / "run_cohort.py", "cohort.csv", "-o", "out", "--workers", "2"]
@@ -52,7 +53,9 @@ def test_one_bad_file_fails_alone_and_nothing_is_written_elsewhere(study):
     status = table(out, "status").set_index(["participant", "stage"])
     assert status["status"]["../x"].tolist() == ["failed"] + ["skipped"] * 4
     assert "broken.stl" in status["message"]["../x", "measure"]
-    assert status["status"]["'=1+1"].tolist() == ["ok"] * 4 + ["skipped"]
+    assert status["status"]["'=1+1"].tolist() == ["ok", "ok", "failed", "ok", "skipped"]
+    assert "One joint only" in status["message"]["'=1+1", "nutrients"]
+    assert status["status"][HOSTILE[0]].tolist() == ["ok"] * 4 + ["skipped"]
     assert "Needs 15 people in each group" in status["message"]["'=1+1", "classify"]
     assert {path.name for path in out.parent.iterdir()} == {"broken.stl", "cohort.csv", "quick.toml", "out"}
     assert len(list(out.glob("participants/*/opensim/jaw.osim"))) == 2
@@ -60,7 +63,7 @@ def test_one_bad_file_fails_alone_and_nothing_is_written_elsewhere(study):
 
 def test_each_stage_hands_its_forces_to_the_next(study):
     forces, contact, nutrients = (table(study[0], name) for name in ("joint_forces", "contact", "nutrients"))
-    assert (len(forces), len(contact), len(nutrients)) == (12, 20, 12)
+    assert (len(forces), len(contact), len(nutrients)) == (12, 15, 9)
     assert (forces["joint_force_n"] / forces["bite_force_n"]).between(0.5, 1.3).all()
     bites, constant = (contact[contact["load_case"] == case] for case in ("bite", "constant"))
     paired = bites.merge(forces.rename(columns={"bite_force_n": "load_n"}), on=["participant", "side", "load_n"])
@@ -76,6 +79,7 @@ def test_each_stage_hands_its_forces_to_the_next(study):
     np.testing.assert_allclose(normaliser, nutrients["glucose_loaded_mass_share"].max())
     assert set(nutrients["joint_geometry"]) == {"generic"}
     assert set(nutrients["site"]) == {"a"}
+    assert table(study[0], "group_differences")["measure"][0] == "length_3d_mm"
 
 
 def test_the_report_shows_each_jaw_and_its_joints_and_keeps_names_as_text(study):
@@ -83,7 +87,7 @@ def test_the_report_shows_each_jaw_and_its_joints_and_keeps_names_as_text(study)
     assert page.count("data:image/webp") == 4
     assert "<script" not in page
     assert "&lt;script&gt;alert(1)" in page
-    assert "generic in 4 joints" in page
+    assert "generic in 3 joints" in page
 
 
 def test_a_landmark_moved_where_it_was_written_changes_the_forces_and_is_kept(jaws, tmp_path):

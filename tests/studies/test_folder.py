@@ -21,14 +21,22 @@ def contents(root):
     return {path.relative_to(root).as_posix(): path.read_text() for path in paths}
 
 
-def test_a_rerun_drops_stale_results_and_keeps_all_that_the_user_wrote(tmp_path):
-    write_study(tmp_path, {"a.csv": "1", "b.csv": "1", "points.json": "1", "participants/gone/jaw.png": "1"})
-    for name in ("b.csv", "points.json", "notes.txt"):
+def test_a_rerun_replaces_what_it_renews_and_keeps_corrections_that_it_reads(tmp_path):
+    write_study(tmp_path, {"a.csv": "1", "points.json": "1"})
+    for name in ("points.json", "notes.txt"):
         (tmp_path / name).write_text("mine")
     for _ in range(2):
-        write_study(tmp_path, {"a.csv": "2", "b.csv": "2", "points.json": "2"}, inputs=[tmp_path / "points.json"])
-    kept = dict.fromkeys(["edited-1-b.csv", "points.json", "notes.txt"], "mine")
-    assert contents(tmp_path) == {"a.csv": "2", "b.csv": "2"} | kept
+        write_study(tmp_path, {"a.csv": "2", "points.json": "2"}, inputs=[tmp_path / "points.json"])
+    assert contents(tmp_path) == {"a.csv": "2", "points.json": "mine", "notes.txt": "mine"}
+
+
+def test_a_rerun_that_would_lose_a_result_or_an_edit_moves_the_earlier_study_aside(tmp_path):
+    write_study(tmp_path, {"a.csv": "1", "participants/gone/jaw.png": "1"})
+    write_study(tmp_path, {"a.csv": "2"})
+    (tmp_path / "a.csv").write_text("mine")
+    write_study(tmp_path, {"a.csv": "3"})
+    first = {"earlier-1/a.csv": "1", "earlier-1/participants/gone/jaw.png": "1"}
+    assert contents(tmp_path) == first | {"earlier-2/a.csv": "mine", "a.csv": "3"}
     assert not (tmp_path / "participants").exists()
 
 

@@ -69,3 +69,13 @@ def test_a_group_written_on_a_persons_first_row_holds_for_both_sides(tmp_path):
 def test_a_table_that_would_give_wrong_statistics_is_refused(tmp_path, rows, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, "participant,side,group,x\n" + rows)
+
+
+def test_a_persons_own_bite_force_is_a_measure_and_a_date_is_not(tmp_path):
+    result = read(tmp_path, "participant,group,Bite force (N),seen\n1,control,220,12.03.2020\n2,case,180,1.4.2020\n")
+    assert result.measures == ["own_bite_force_n"]
+
+
+def test_visits_are_not_pooled_as_if_they_were_sides(tmp_path):
+    with pytest.raises(InputError, match="'visit' tells apart"):
+        read(tmp_path, "participant,group,visit,x\n1,control,pre,1\n1,control,post,2\n2,case,pre,3\n2,case,post,4\n")

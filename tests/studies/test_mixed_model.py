@@ -52,7 +52,10 @@ def test_with_missing_sides_and_covariates_it_agrees_with_statsmodels_own_fit():
 
 def test_no_variance_between_people_still_gives_an_interval():
     spread = np.tile(np.arange(1, 7), 2)[:, None] * [1, -1]
-    row = compare(two_sided_table(np.repeat([120, 115], 6)[:, None] + spread, ["control"] * 6 + ["case"] * 6)).iloc[0]
+    table = two_sided_table(np.repeat([120, 115], 6)[:, None] + spread, ["control"] * 6 + ["case"] * 6)
+    with_sides = compare(table.assign(side=["left", "right"] * 12)).iloc[0]
+    assert -8 < with_sides["ci_low"] < with_sides["estimate"] == pytest.approx(-5)
+    row = compare(table).iloc[0]
     assert row["estimate"] == pytest.approx(-5)
     # With nothing between people this is least squares on 24 rows: residual variance 4 × 91 / 22, 12 rows a group.
     assert row["standard_error"] == pytest.approx(np.sqrt(4 * 91 / 22 * 2 / 12), rel=1e-3)
@@ -83,3 +86,10 @@ def test_a_model_that_cannot_be_fitted_says_why_and_has_no_numbers(table, cause)
     row = compare(table).iloc[0]
     assert cause in row["message"]
     assert row[["estimate", "p_value", "p_adjusted"]].isna().all()
+
+
+def test_the_gap_between_working_and_balancing_joints_is_not_noise():
+    table = random_table(8).assign(side=["left", "right"] * 20).drop([3, 7, 11])
+    lopsided = table.assign(value=table["value"] + 22 * (table["side"] == "right"))
+    figures = ["estimate", "standard_error"]
+    assert compare(lopsided)[figures].to_numpy() == pytest.approx(compare(table)[figures].to_numpy(), rel=1e-3)
