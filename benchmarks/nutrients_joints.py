@@ -20,7 +20,7 @@ from diffusion_metabolism.settings import SOLUTES, SPECIES, NutrientSettings, Re
 from tmjlab.errors import TmjlabError
 
 THREE_DISCS = ("measured", "oncologist-0522c0017-left", "oncologist-0522c0251-right")
-PEOPLE = 10
+PEOPLE = 8
 
 
 def figures(load: LoadResponse) -> dict[str, float]:

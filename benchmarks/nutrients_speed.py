@@ -1,7 +1,8 @@
 """Time disc nutrition on one core against a plain dolfinx solution of the same problem on the same mesh.
 
 The plain solution makes one mixed Newton solve with LU for each 60 s step, and takes minutes for each load. So by
-default it solves only the steady state and the strongest bite, and is compared with tmjlab doing the same.
+default it is stopped after 20 times tmjlab's whole time. With --loads N both solve the N strongest bites to the end,
+and their errors are compared too.
 """
 
 import argparse
@@ -26,6 +27,7 @@ from diffusion_metabolism.settings import SOLUTES, SPECIES, NutrientSettings, Re
 from fem.results import DiscState
 
 STEP_S = 60.0
+PATIENCE = 20
 # Newton from the surface values would overshoot past the pole of the uptake law, so uptake is turned up in stages.
 UPTAKE_RAMP = (0.1, 0.3, 0.6, 1.0)
 OPTIONS = {
@@ -69,7 +71,9 @@ class Plain:
         )
 
 
-def plain_changes_pct(model: DiscModel, rest: Plain, loaded: list[Plain]) -> np.ndarray:
+def plain_changes_pct(model: DiscModel, rest: Plain, loaded: list[Plain], limit_s: float) -> np.ndarray:
+    deadline = time.process_time() + limit_s
+
     def masses(plain: Plain) -> np.ndarray:
         fields = dict(zip(SOLUTES, plain.now.x.array[plain.dofs], strict=True))
         atp = model.rates["atp"](fields, model.elements.mesh.points_mm, 0.0)[0]
@@ -78,9 +82,11 @@ def plain_changes_pct(model: DiscModel, rest: Plain, loaded: list[Plain]) -> np.
     rest.per_s.value = 0
     for rest.uptake.value in UPTAKE_RAMP:
         rest.problem.solve()
-    for plain in loaded:
+    for load, plain in enumerate(loaded):
         plain.now.x.array[plain.dofs] = rest.now.x.array[rest.dofs]
-        for _ in range(round(model.settings.schedule[0].clench_s / STEP_S)):
+        for step in range(round(model.settings.schedule[0].clench_s / STEP_S)):
+            if time.process_time() > deadline:
+                raise TimeoutError(f"after {limit_s:.0f} s, at step {step + 1} of load {load + 1}")
             plain.before.x.array[:] = plain.now.x.array
             plain.problem.solve()
     return np.array([100 * (masses(plain) / masses(rest) - 1) for plain in loaded])
@@ -91,12 +97,20 @@ def timed[T](work: Callable[[], T]) -> tuple[T, float]:
     return work(), time.process_time() - start
 
 
-def main(joint: str, loads: int, cache: Path | None) -> None:
+def main(joint: str, loads: int | None, cache: Path | None) -> None:
     disc, states = loaded_disc(joint, cache)
     warm_up()
     result, seconds = timed(lambda: solve_nutrients(disc, states))
     print(f"{joint}, {len(result.mesh.points_mm)} points: steady state and three loads in {seconds:.2f} s of CPU")
-    states = states[-loads:]
+    states = states[-loads:] if loads else states
+    model = DiscModel(disc, states, NutrientSettings())
+    rest, *loaded = (Plain(model, state) for state in (None, *states))
+    try:
+        limit_s = np.inf if loads else PATIENCE * seconds
+        plain, plain_seconds = timed(lambda: plain_changes_pct(model, rest, loaded, limit_s))
+    except TimeoutError as stop:
+        print(f"The plain solution was stopped {stop}: tmjlab is more than {PATIENCE} times faster")
+        return
 
     def changes_pct(resolution: Resolution) -> np.ndarray:
         solved = solve_nutrients(disc, states, NutrientSettings(resolution=resolution))
@@ -104,10 +118,7 @@ def main(joint: str, loads: int, cache: Path | None) -> None:
 
     reference = changes_pct(Resolution(first_step_s=1, longest_step_s=20, tolerance=1e-9))
     ours, our_seconds = timed(lambda: changes_pct(Resolution()))
-    model = DiscModel(disc, states, NutrientSettings())
-    rest, *loaded = (Plain(model, state) for state in (None, *states))
-    plain, plain_seconds = timed(lambda: plain_changes_pct(model, rest, loaded))
-    print(f"Steady state and {loads} load(s). Only tmjlab's time includes refining the mesh and setting up.")
+    print(f"Steady state and {len(states)} load(s). Only tmjlab's time includes refining the mesh and setting up.")
     for name, changes, seconds in (("tmjlab", ours, our_seconds), ("plain", plain, plain_seconds)):
         error = np.abs(changes / reference - 1).max()
         print(f"{name:7}{seconds:8.2f} s; changes {changes[-1].round(3)} %; at most {error:.2%} from 20 s steps")
@@ -117,7 +128,7 @@ def main(joint: str, loads: int, cache: Path | None) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--joint", default="oncologist-0522c0251-right")
-    parser.add_argument("--loads", type=int, choices=(1, 2, 3), default=1, help="how many the plain solution solves")
+    parser.add_argument("--loads", type=int, choices=(1, 2, 3), help="solve this many to the end both ways")
     parser.add_argument("--cache", type=Path, help="keep contact solutions here")
     with threadpool_limits(1):
         main(**vars(parser.parse_args()))
