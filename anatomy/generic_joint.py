@@ -36,8 +36,10 @@ def rounded_grid(length: float, width: float, size: float, rounding: float) -> t
 
 
 class GenericJoint:
-    def __init__(self, settings: GenericJointSettings) -> None:
+    def __init__(self, settings: GenericJointSettings, scale: float = 1.0) -> None:
+        """`scale` is that at which the joint will be used: the disc's displacement alone does not grow with it."""
         self._settings = settings
+        self._displacement_mm = settings.disc_displacement_mm / scale
         tilt = np.radians(settings.seating_tilt_deg)
         self.closing = np.array([np.sin(tilt), 0, np.cos(tilt)])
         self.forward = np.array([np.cos(tilt), 0, -np.sin(tilt)])
@@ -53,13 +55,13 @@ class GenericJoint:
         slope = self._slope_rad(arc)
         profile = cumulative_trapezoid(np.c_[np.cos(slope), 0 * slope, -np.sin(slope)], arc, axis=0, initial=0)
         self._profile = PchipInterpolator(arc, profile - PchipInterpolator(arc, profile)(0))
-        self._outline = self._profile(arc) @ np.c_[self.forward, self.closing]
         self._thickness = PchipInterpolator(
             thin + settings.disc_length_mm * np.array([-9, POSTERIOR_BAND, 0, ANTERIOR_BAND, 9]),
             np.repeat(
                 [settings.posterior_band_mm, settings.intermediate_zone_mm, settings.anterior_band_mm], [2, 1, 2]
             ),
         )
+        self._outline = self._profile(arc) @ self.forward, self._profile(arc) @ self.closing, self._thickness(arc)
 
     def disc(self, size_mm: float) -> tuple[Floats, Floats, Indices]:
         """The lower and upper ends of the disc's columns, and their triangles, wound upward.
@@ -69,7 +71,7 @@ class GenericJoint:
         settings = self._settings
         grid, triangles, rim = rounded_grid(settings.disc_length_mm, settings.disc_width_mm, size_mm, 0.7)
         arc = self._thin_mm + settings.disc_length_mm * (grid[:, 0] + REAR_EDGE + FRONT_EDGE) / 2
-        roof, up = self._roof(arc + settings.disc_displacement_mm, grid[:, 1] * settings.disc_width_mm / 2)
+        roof, up = self._roof(self._displaced(arc), grid[:, 1] * settings.disc_width_mm / 2)
         column = up * self._thickness(arc)[:, None] * (1 - settings.disc_thinning)
         rim = rim[:, None]
         return roof - column * (1 - RIM_LOSS_BELOW * rim), roof - column * RIM_LOSS_ABOVE * rim, triangles
@@ -77,17 +79,24 @@ class GenericJoint:
     def fossa(self, size_mm: float) -> tuple[Surface, Floats]:
         """The articular surface of fossa and eminence, wound downward, and unit vectors out of it."""
         settings = self._settings
-        length = settings.disc_length_mm + settings.disc_displacement_mm + 2 * FOSSA_MARGIN_MM
+        rear, front = self._thin_mm + settings.disc_length_mm * np.array([REAR_EDGE, FRONT_EDGE])
+        length = float(self._displaced(front)) - rear + 2 * FOSSA_MARGIN_MM
         width = settings.disc_width_mm + 2 * FOSSA_MARGIN_MM
         grid, triangles, _ = rounded_grid(length, width, size_mm, 0.6)
-        rear = self._thin_mm + REAR_EDGE * settings.disc_length_mm - FOSSA_MARGIN_MM
-        roof, up = self._roof(rear + length * (grid[:, 0] + 1) / 2, grid[:, 1] * width / 2)
+        roof, up = self._roof(rear - FOSSA_MARGIN_MM + length * (grid[:, 0] + 1) / 2, grid[:, 1] * width / 2)
         return Surface(roof, triangles[:, ::-1]), -up
 
-    def clearance_mm(self, points_mm: Floats) -> Floats:
-        """How far points can move along `closing` before they meet the lower face of a healthy disc, extended."""
-        height = np.interp(points_mm @ self.forward, *self._outline.T) - self._arch_drop_mm(points_mm[:, 1])
-        return height - points_mm @ self.closing
+    def over(self, points_mm: Floats) -> tuple[Floats, Floats]:
+        """How far along `closing` each point is from a healthy disc (extended past its rim), and how thick that is."""
+        height, thickness = (np.interp(points_mm @ self.forward, self._outline[0], each) for each in self._outline[1:])
+        return height - self._arch_drop_mm(points_mm[:, 1]) - points_mm @ self.closing, thickness
+
+    def _displaced(self, arc_mm: Floats) -> Floats:
+        """Where places of the disc come to lie, when its upper face slides along the fossa without stretching."""
+        arcs = np.linspace(-20, 30, 1000)
+        steps = np.linalg.norm(np.diff(self._roof(arcs, 0 * arcs)[0], axis=0), axis=1)
+        along_fossa = np.r_[0, steps.cumsum()]
+        return np.interp(np.interp(arc_mm, arcs, along_fossa) + self._displacement_mm, along_fossa, arcs)
 
     def _arch_drop_mm(self, offset_mm: Floats) -> Floats:
         return offset_mm**2 / (2 * self._settings.coronal_radius_mm)

@@ -3,9 +3,15 @@
 from pathlib import Path
 from typing import Literal
 
-from anatomy.model import JointGeometry, Mandible, Side, Surface
-from anatomy.surfaces import read_surface
+import numpy as np
+
+from anatomy.model import SIDE_SIGN, JointGeometry, Mandible, Side, Surface
+from anatomy.surfaces import from_polydata, read_surface, to_polydata
 from tmjlab.errors import InputError
+
+LPS_TO_JAW = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
+POLE_DEPTH_MM = 8.0  # the poles of a loose condyle lie less than this below its top
+COARSE_TRIANGLES = 5000  # a loose condyle with fewer has facets that contact would find
 
 
 def joint_geometry(
@@ -35,3 +41,16 @@ def joint_geometry(
         fossa=in_jaw_frame(fossa),
         surfaces=surfaces,
     )
+
+
+def loose_condyle(path: Path, side: Side) -> JointGeometry:
+    """A condyle without its jaw, in LPS millimetres. The file's axes stand in for the jaw frame."""
+    surface = read_surface(path)
+    if len(surface.triangles) < COARSE_TRIANGLES:
+        surface = from_polydata(to_polydata(surface).subdivide(1, "butterfly"))
+    points = surface.points_mm @ LPS_TO_JAW.T
+    head = points[points[:, 2] > points[:, 2].max(initial=-np.inf) - POLE_DEPTH_MM]
+    if len(head) < 10:
+        raise InputError(f"{path.name}: not the surface of a condyle. Export it in millimetres, with its neck.")
+    outward = head[:, 1] * SIDE_SIGN[side]
+    return JointGeometry(side, Surface(points, surface.triangles), head[outward.argmax()], head[outward.argmin()])

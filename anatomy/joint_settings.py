@@ -7,7 +7,7 @@ class GenericJointSettings(Settings):
     """The generic disc and fossa, at the size that suits a condyle of `condyle_width_mm`."""
 
     condyle_width_mm: float = constant(
-        19.0, "assumed", "The pole-to-pole width for which the joint is drawn: that of its disc", gt=0
+        17.0, "published", "Pole to pole, of a head 9 mm deep (Saudi Dent J 2021, 33:687)", gt=0
     )
     disc_width_mm: float = constant(19.0, "published", "From side to side (Shi et al. 2010)", ge=12, le=26)
     disc_length_mm: float = constant(13.0, "published", "From front to back (Shi et al. 2010)", ge=9, le=16)
@@ -18,10 +18,18 @@ class GenericJointSettings(Settings):
         35.0, "assumed", "How far forward of 12 o'clock the thin zone lies, between condyle and eminence", ge=0, le=50
     )
     sagittal_radius_mm: float = constant(
-        6.0, "assumed", "Of the disc's lower face: a head 9 mm deep, its cartilage, and 1 mm of play", ge=4, le=20
+        5.5,
+        "assumed",
+        "Of the disc's lower face: half that head's depth, its cartilage, and 0.6 mm of play",
+        ge=4,
+        le=20,
     )
     coronal_radius_mm: float = constant(
-        17.0, "derived", "Of the disc's lower face, read from the joint of Sagl et al.'s jaw model", ge=12, le=100
+        15.0,
+        "assumed",
+        "Of the disc's lower face: a little under the head's width, as in Sagl et al.'s jaw model",
+        ge=12,
+        le=100,
     )
     seating_tilt_deg: float = constant(
         20.0, "assumed", "Forward lean from vertical of the line along which the joint is closed", ge=0, le=40

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from anatomy.generic_joint import rounded_grid
-from anatomy.model import Floats
+from anatomy.model import Floats, Indices
 from fem.layers import stack
 from fem.problem import ContactPair, ContactProblem, Material
+from fem.settings import SolverSettings
+from fem.solver import ContactSolver
 
-type Block = tuple[Floats, np.ndarray]  # sheets (levels, n, 3) from the bottom up, and their triangles
+type Block = tuple[Floats, Indices]  # sheets (levels, n, 3) from the bottom up, and their triangles
 
 
 def block(cells: int, heights_mm: Floats, spacing: Callable[[Floats], Floats] = np.asarray) -> Block:
@@ -53,3 +55,15 @@ def hertz_quarter(cells: int, material: Material, radius_mm: float, extent_mm: f
     ball[..., 2] -= (ball[..., :2] ** 2).sum(axis=-1).clip(max=(extent_mm / 3) ** 2) / (2 * radius_mm)
     materials = (material, replace(material, name="ball"))
     return press(block(cells, depths, graded), (ball, triangles), materials, confined=False)
+
+
+def hertz_errors(cells: int) -> Floats:
+    """The worst relative errors of contact radius and of peak pressure, over three loads on Hertz's problem."""
+    material, radius_mm, contact_mm = Material("disc", 5.4, 0.4), 100.0, np.array([1.0, 1.25, 1.5])
+    modulus_mpa = material.young_mpa / (2 * (1 - material.poisson**2))
+    loads_n = 4 * modulus_mpa * contact_mm**3 / (3 * radius_mm)
+    solver = ContactSolver(hertz_quarter(cells, material, radius_mm, 40.0), SolverSettings(penalty_n_per_mm3=2000))
+    states = [each.pairs[0] for each in solver.solve([np.array([0, 0, load / 4]) for load in loads_n])]
+    radii = np.sqrt([4 * each.area_mm2 / np.pi for each in states])
+    peaks = np.array([each.peak_pressure_mpa for each in states])
+    return np.abs([radii / contact_mm - 1, peaks / (1.5 * loads_n / (np.pi * contact_mm**2)) - 1]).max(axis=1)

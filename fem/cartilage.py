@@ -12,10 +12,11 @@ from fem.rays import first_hits_mm
 from tmjlab.errors import AnatomyError
 
 # The condyle is sampled from a point inside its head. Lengths are shares of its width.
-HEAD_DEPTH = 0.25  # of that point, below the top
-CAP_LENGTH, CAP_WIDTH = 0.75, 1.2  # along the surface
-CAP_HALF_ANGLE_RAD = np.radians(85)
-FOSSA_BONE_MM = 2.0
+HEAD_DEPTH = 0.28  # of that point, below the top
+CAP_LENGTH, CAP_WIDTH = 0.9, 1.5  # along the surface
+CAP_HALF_ANGLE_RAD = np.radians(88)
+# Elastic bone is a plate behind the fossa, and the head down to this share of its radius.
+FOSSA_BONE_MM, CORE_SHARE = 2.0, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +37,8 @@ class Cartilage:
         return replace(self, **sheets)
 
 
-def cover(
-    sheet: Surface,
-    outward: Floats,
-    thickness_mm: float,
-    surfaces: Literal["bone", "articular"],
-    bone_depth_mm: Floats | float = FOSSA_BONE_MM,
+def fossa_cartilage(
+    sheet: Surface, outward: Floats, thickness_mm: float, surfaces: Literal["bone", "articular"]
 ) -> Cartilage:
     """Grow cartilage out of bone, or lay it under an articular surface.
 
@@ -50,7 +47,7 @@ def cover(
     cosine = (point_normals(sheet) * outward).sum(axis=1)
     column = outward * (thickness_mm / cosine.clip(0.4))[:, None]
     bone = sheet.points_mm - (column if surfaces == "articular" else 0)
-    return Cartilage(bone + column, bone, bone - outward * np.reshape(bone_depth_mm, (-1, 1)), sheet.triangles)
+    return Cartilage(bone + column, bone, bone - outward * FOSSA_BONE_MM, sheet.triangles)
 
 
 def condylar_cartilage(
@@ -64,7 +61,7 @@ def condylar_cartilage(
 ) -> Cartilage:
     """Cover the half of the head that faces `closing`. The origin is midway between the poles, which lie along y."""
     points = condyle.points_mm
-    middle = points[(np.abs(points[:, 1]) < width_mm / 5) & (np.linalg.norm(points, axis=1) < 0.75 * width_mm)]
+    middle = points[(np.abs(points[:, 1]) < width_mm / 5) & (np.abs(points[:, 0]) < 0.6 * width_mm)]
     if len(middle) < 10:
         raise AnatomyError("The condyle's surface has too few points between its poles. Check the two landmarks.")
     depth = HEAD_DEPTH * width_mm
@@ -78,11 +75,15 @@ def condylar_cartilage(
     across = CAP_HALF_ANGLE_RAD * np.sinc(angle / np.pi) * grid
     rays = across[:, :1] * np.cross([0, 1, 0], closing) + across[:, 1:] * [0, 1, 0] + np.cos(angle) * closing
     rays = unit(rays * [max((front - back) / 2, depth / 2), 0.36 * width_mm, depth])
-    radii = first_hits_mm(condyle, centre, rays)
-    if not (radii > 2 * thickness_mm).all():
+    normals = point_normals(condyle)
+    normals *= np.sign(normals[points[:, 2] > level + depth / 2, 2].sum())  # whichever way the file winds them
+    inner, outer = (
+        first_hits_mm(replace(condyle, points_mm=points + normals * thickness_mm * layer), centre, rays)[:, None]
+        for layer in ((0, 1) if surfaces == "bone" else (-1, 0))
+    )
+    if not ((inner > 0) & (outer > inner)).all():
         raise AnatomyError(
-            f"The condylar head is open, hollow or under {2 * thickness_mm:g} mm thick within {depth:.0f} mm of its "
-            "top, so it cannot carry cartilage. Check its segmentation and its poles."
+            f"The condylar head is open, hollow or very thin within {depth:.0f} mm of its top, so it cannot carry "
+            "cartilage. Check its segmentation and its poles."
         )
-    sheet = Surface(centre + rays * radii[:, None], triangles)
-    return cover(sheet, rays, thickness_mm, surfaces, 0.7 * (radii - 2.5 * thickness_mm).clip(0.1))
+    return Cartilage(centre + rays * outer, centre + rays * inner, centre + rays * inner * CORE_SHARE, triangles)

@@ -4,18 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anatomy.model import JointLoad
+from anatomy.meshes import point_areas
+from anatomy.model import JointLoad, Surface
 from fem.blocks import block, press
-from fem.joint import Joint
+from fem.joint import Joint, without_unused_points
 from fem.layers import volumes_mm3
 from fem.problem import Material
+from fem.rays import signed_distances_mm
 from fem.results import ContactResult, DiscState
 from fem.settings import ContactSettings, SolverSettings
 from fem.solver import ContactSolver, Solution
-from tmjlab.errors import InputError, OutOfRangeError
+from tmjlab.errors import InputError, OutOfRangeError, SolverError
 
 MAX_LOAD_ANGLE_DEG = 60.0  # from the closing direction
 LOAD_RANGE_N = (0.01, 1000.0)
+# Shares of the load that may miss the disc, and fall on the edge of a meshed surface.
+MAX_BYPASS_SHARE, MAX_EDGE_SHARE = 0.05, 0.1
 STRAIN_QUANTILE = 0.99  # of the disc's volume: unlike the largest strain, it settles as the mesh is refined
 
 
@@ -24,22 +28,55 @@ def solve_contact(joint: Joint, loads: Sequence[JointLoad], settings: ContactSet
     for load in loads:
         _check_load(joint, load)
     solver = ContactSolver(joint.problem, settings)
-    results = [summarise(joint, solver, each) for each in solver.solve([load.force_n for load in loads])]
-    for result in results:
-        if result.compressive_strain > settings.max_strain:
-            raise OutOfRangeError(
-                f"At {result.joint_force_n:.3g} N, 1% of the {joint.side} disc is compressed by "
-                f"{result.compressive_strain:.0%} or more, and the model holds to {settings.max_strain:.0%}. "
-                "Use a smaller load."
-            )
+    try:
+        solutions = solver.solve([load.force_n for load in loads])
+    except SolverError as error:
+        raise SolverError(f"{joint.side.capitalize()} joint: {error}") from error
+    results = []
+    for solution in solutions:
+        results.append(summarise(joint, solver, solution))
+        check_range(joint, solution, results[-1], settings)
     return results
 
 
-def warm_up(settings: ContactSettings | None = None) -> None:
+def check_range(joint: Joint, solution: Solution, result: ContactResult, settings: ContactSettings) -> None:
+    """Refuse a converged solution that is strained too far, or that no longer has the disc between the bones."""
+    where = f"At {result.joint_force_n:.3g} N in the {joint.side} joint"
+    if result.compressive_strain > settings.max_strain:
+        raise OutOfRangeError(
+            f"{where}, 1% of the disc is compressed by {result.compressive_strain:.0%} or more, and the model holds "
+            f"to {settings.max_strain:.0%}. Use a smaller load."
+        )
+    if _bypassing_force_n(joint, solution, settings) > MAX_BYPASS_SHARE * result.joint_force_n:
+        raise OutOfRangeError(
+            f"{where}, the condyle reaches the fossa past the disc, and contact of the two cartilages is not "
+            "modelled. Check the disc's position and extent."
+        )
+    for pair, state in zip(joint.problem.pairs, solution.pairs, strict=True):
+        if state.edge_share > MAX_EDGE_SHARE:
+            raise OutOfRangeError(
+                f"{where}, the disc presses on the very edge of the {pair.name}'s modelled surface. "
+                "Check the direction of the load, and the extent of the segmentations."
+            )
+
+
+def _bypassing_force_n(joint: Joint, solution: Solution, settings: ContactSettings) -> float:
+    """Roughly what the two cartilages would press on each other, where they overlap beside the disc."""
+    moved_mm = joint.problem.points_mm + solution.displacement_mm
+    condyle, fossa = (without_unused_points(Surface(moved_mm, pair.target)) for pair in joint.problem.pairs)
+    disc = Surface(moved_mm, joint.disc.lower_triangles)
+    to_disc_mm, to_fossa_mm = (
+        signed_distances_mm(condyle.points_mm, joint.closing_direction, to) for to in (disc, fossa)
+    )
+    overlap_mm = np.where(np.isnan(to_disc_mm) & (to_fossa_mm < 0), -to_fossa_mm, 0)
+    return float(point_areas(condyle) @ overlap_mm) * settings.cartilage_young_mpa / settings.cartilage_thickness_mm
+
+
+def warm_up(settings: SolverSettings | None = None) -> None:
     """Compile the forms and kernels. Call it before starting workers, which would race to fill the same caches."""
     tissue = Material("tissue", 1, 0.3)
-    problem = press(block(4, np.arange(2)), block(4, np.arange(-1, 1)), (tissue, tissue), confined=True)
-    law = (settings or ContactSettings()).material_law
+    problem = press(block(4, np.array([0.0, 1])), block(4, np.array([-1.0, 0])), (tissue, tissue), confined=True)
+    law = (settings or SolverSettings()).material_law
     ContactSolver(problem, SolverSettings(material_law=law)).solve([np.array([0, 0, 0.01])])
 
 
@@ -83,6 +120,7 @@ def summarise(joint: Joint, solver: ContactSolver, solution: Solution) -> Contac
         peak_pressure_mpa=lower.peak_pressure_mpa,
         fossa_peak_pressure_mpa=upper.peak_pressure_mpa,
         compressive_strain=float(np.quantile(compression, STRAIN_QUANTILE, weights=volumes, method="inverted_cdf")),
+        peak_compressive_strain=float(compression.max()),
         penetration_mm=max(lower.penetration_mm, upper.penetration_mm),
         travel_mm=float(solution.condyle_shift_mm @ direction),
         condyle_contact_force_n=float(lower.force_n @ direction),

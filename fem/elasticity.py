@@ -29,6 +29,16 @@ def neo_hookean_energy(gradient: Expression, shear: Expression, lame: Expression
     return shear / 2 * (ufl.inner(deformation, deformation) - 3) - shear * log_volume + lame / 2 * log_volume**2
 
 
+def definite_tangent(gradient: Expression, shear: Expression, lame: Expression) -> Expression:
+    """The neo-Hookean tangent without the stress's own stiffness, which can make it indefinite. Exact at rest."""
+    deformation = ufl.Identity(3) + gradient
+    trial, test = (
+        ufl.sym(ufl.grad(each(NODAL)) * ufl.inv(deformation)) for each in (ufl.TrialFunction, ufl.TestFunction)
+    )
+    stiffened = shear - lame * ufl.min_value(ufl.ln(ufl.det(deformation)), 0)
+    return 2 * stiffened * ufl.inner(trial, test) + lame * ufl.tr(trial) * ufl.tr(test)
+
+
 DOMAIN = ufl.Mesh(basix.ufl.element("Lagrange", "tetrahedron", 1, shape=(3,)))
 # Displacement; shear and Lamé moduli; and displacement gradient, stress and energy density side by side.
 NODAL, MODULI, FIELDS = (
@@ -47,7 +57,9 @@ def compiled(name: str, finite_strain: bool) -> Any:
     stress = ufl.diff(energy, gradient)
     dx = ufl.dx(degree=0)
     form = ufl.inner(stress, ufl.grad(ufl.TestFunction(NODAL))) * dx
-    if name == "stiffness":
+    if name == "stiffness" and finite_strain:
+        form = definite_tangent(gradient, MATERIAL[0], MATERIAL[1]) * dx
+    elif name == "stiffness":
         form = ufl.derivative(form, DISPLACEMENT)
     elif name == "fields":
         entries = [tensor[i, j] for tensor in (gradient, stress) for i in range(3) for j in range(3)]
@@ -77,9 +89,9 @@ class Elasticity:
             for name, spaces in zip(FORMS, ([nodal], [nodal, nodal], [fields]), strict=True)
         )
 
-    def stiffness(self) -> sparse.csr_array:
-        """The stiffness at rest, (3 × points) square."""
-        self._displacement.x.array[:] = 0
+    def stiffness(self, displacement_mm: Floats) -> sparse.csr_array:
+        """A positive stiffness matrix, (3 × points) square."""
+        self._displacement.x.array[:] = displacement_mm[self._node_of].ravel()
         blocks = fem.assemble_matrix(self._stiffness).to_scipy()
         renumbered = sparse.bsr_array((blocks.data, self._node_of[blocks.indices], blocks.indptr), shape=blocks.shape)
         return renumbered.tocsr()[(3 * np.argsort(self._node_of)[:, None] + np.arange(3)).ravel()]

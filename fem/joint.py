@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 
 from anatomy.generic_joint import GenericJoint
+from anatomy.meshes import keep_triangles
 from anatomy.model import Floats, Indices, JointGeometry, JointLoad, Side, Surface
-from fem.cartilage import Cartilage, condylar_cartilage, cover
+from fem.cartilage import Cartilage, condylar_cartilage, fossa_cartilage
 from fem.interface import neighbours
 from fem.layers import Columns, stack, volumes_mm3
 from fem.measured import measured_disc, measured_fossa, seat_measured
@@ -48,14 +49,22 @@ def constant_load(side: Side, load_n: float, settings: ContactSettings) -> Joint
 
 
 def build_joint(geometry: JointGeometry, settings: ContactSettings) -> Joint:
+    """Cover the bones with cartilage, fill in or repair the disc and fossa, seat them, and mesh them."""
     if geometry.disc is None and geometry.fossa is not None:
         raise InputError(
             f"The {geometry.side} joint has a fossa and no disc, and the generic disc fits only the generic fossa. "
             "Give the disc too, or leave out the fossa."
         )
+    try:
+        return _build(geometry, settings)
+    except AnatomyError as error:
+        raise AnatomyError(f"{geometry.side.capitalize()} joint: {error}") from error
+
+
+def _build(geometry: JointGeometry, settings: ContactSettings) -> Joint:
     frame = CondyleFrame.of(geometry)
-    generic = GenericJoint(settings.generic)
     scale = frame.width_mm / settings.generic.condyle_width_mm
+    generic = GenericJoint(settings.generic, scale)
     size_mm, thickness_mm, closing = settings.mesh_size_mm * scale, settings.cartilage_thickness_mm, generic.closing
     condyle = condylar_cartilage(
         frame.from_jaw(geometry.condyle),
@@ -68,13 +77,13 @@ def build_joint(geometry: JointGeometry, settings: ContactSettings) -> Joint:
     if geometry.fossa is None:
         pose = settle(condyle.surface, generic, scale)
         roof, outward = generic.fossa(settings.mesh_size_mm)
-        fossa = cover(
+        fossa = fossa_cartilage(
             replace(roof, points_mm=pose.place(roof.points_mm)), outward @ pose.rotation, thickness_mm, "articular"
         )
 
     kind: GeometryKind = "generic"
     repairs: list[Repair] = []
-    shift_mm = np.zeros(3)
+    shift_mm: Floats = np.zeros(3)
     if geometry.disc is None:
         closing = closing @ pose.rotation
         lower, upper, triangles = generic.disc(settings.mesh_size_mm)
@@ -88,8 +97,9 @@ def build_joint(geometry: JointGeometry, settings: ContactSettings) -> Joint:
             kind = "measured_disc"
         else:
             kind = "measured"
-            roof = measured_fossa(frame.from_jaw(geometry.fossa), disc, closing, size_mm)
-            fossa = cover(roof, -closing, thickness_mm, geometry.surfaces)
+            roof, specks = measured_fossa(frame.from_jaw(geometry.fossa), disc, closing, size_mm)
+            repairs += specks
+            fossa = fossa_cartilage(roof, -closing, thickness_mm, geometry.surfaces)
         disc, fossa, shift_mm, seating = seat_measured(
             disc, condyle, fossa, closing, settings.repair, kind == "measured"
         )
@@ -101,8 +111,8 @@ def build_joint(geometry: JointGeometry, settings: ContactSettings) -> Joint:
         joint_geometry=kind,
         problem=problem,
         disc=disc_mesh,
-        condylar_cartilage=_compact(problem.points_mm, problem.pairs[0].target),
-        fossa_cartilage=_compact(problem.points_mm, problem.pairs[1].target),
+        condylar_cartilage=without_unused_points(Surface(problem.points_mm, problem.pairs[0].target)),
+        fossa_cartilage=without_unused_points(Surface(problem.points_mm, problem.pairs[1].target)),
         closing_direction=closing @ frame.axes,
         condyle_shift_mm=shift_mm @ frame.axes,
         generic_scale=scale,
@@ -110,9 +120,8 @@ def build_joint(geometry: JointGeometry, settings: ContactSettings) -> Joint:
     )
 
 
-def _compact(points_mm: Floats, triangles: Indices) -> Surface:
-    used, renumbered = np.unique(triangles, return_inverse=True)
-    return Surface(points_mm[used], renumbered.reshape(-1, 3))
+def without_unused_points(surface: Surface) -> Surface:
+    return keep_triangles(surface, np.ones(len(surface.triangles), dtype=bool))
 
 
 def _mesh(

@@ -11,11 +11,20 @@ from scipy.spatial import KDTree
 
 from anatomy.generic_joint import FOSSA_MARGIN_MM, rounded_grid
 from anatomy.joint_settings import RepairSettings
-from anatomy.meshes import area_vectors, keep_triangles, point_normals, to_polydata, unit
+from anatomy.meshes import (
+    area_vectors,
+    keep_triangles,
+    pieces,
+    point_normals,
+    to_polydata,
+    triangle_areas,
+    triangle_centres,
+    unit,
+)
 from anatomy.model import Floats, Indices, Mask, Surface
 from fem.cartilage import Cartilage
 from fem.layers import Columns
-from fem.rays import signed_distances_mm
+from fem.rays import first_hits_mm, signed_distances_mm
 from fem.results import Repair
 from fem.seating import gap_mm
 from tmjlab.errors import AnatomyError
@@ -24,6 +33,7 @@ PIXEL_MM = 0.15
 OUTLINE_SMOOTHING_MM = 0.4
 SLOPE_ALLOWANCE = 0.8  # triangles stretch as they are lifted from the plane onto the surface
 MAX_DISTANCE_MM = 25.0  # of any part of the disc from the condyle's centre
+SPECK_SHARE = 0.02  # of the largest piece's area
 MAX_STRAY_SHARE = 0.05  # of the disc, in separate pieces
 MAX_VOLUME_CHANGE = 0.2
 MIN_COVER = 0.5  # share of the disc that must lie under the fossa
@@ -44,6 +54,7 @@ def measured_disc(
     surface: Surface, closing: Floats, size_mm: float, limits: RepairSettings
 ) -> tuple[Columns, list[Repair]]:
     """The disc as columns along `closing`, without its holes, specks and feather edge."""
+    surface, specks = _main_pieces(surface, "disc")
     if np.linalg.norm(surface.points_mm, axis=1).max() > MAX_DISTANCE_MM:
         farthest = surface.points_mm[np.linalg.norm(surface.points_mm, axis=1).argmax()]
         raise AnatomyError(
@@ -67,23 +78,33 @@ def measured_disc(
 
     thick = ndimage.binary_fill_holes(body & (top - bottom >= limits.min_thickness_mm) | _core(body))
     smooth = ndimage.gaussian_filter(thick.astype(float), OUTLINE_SMOOTHING_MM / PIXEL_MM)
-    lines = contourpy.contour_generator(z=smooth.T).lines(0.7)
+    lines = [np.asarray(each) for each in contourpy.contour_generator(z=smooth.T).lines(0.7)]
     if not lines:
         raise AnatomyError("The disc is too thin or narrow everywhere to be meshed. Check its segmentation.")
-    nodes, triangles = _triangulate(PIXEL_MM * np.asarray(max(lines, key=len)), SLOPE_ALLOWANCE * size_mm)
+    nodes, triangles = _triangulate(PIXEL_MM * max(lines, key=len), SLOPE_ALLOWANCE * size_mm)
     lower, upper = (
         (corner + nodes) @ axes + np.outer(ndimage.map_coordinates(each, nodes.T / PIXEL_MM, order=1), closing)
         for each in (bottom, top)
     )
     disc = Columns(lower, upper, triangles)
-    given_mm3 = to_polydata(surface).volume
+    given_mm3 = to_polydata(surface).compute_normals().volume  # which also winds the triangles alike
     change_mm3 = disc.volume_mm3 - given_mm3
     if abs(change_mm3) > MAX_VOLUME_CHANGE * given_mm3:
         raise AnatomyError(
             f"The disc holds {given_mm3:.0f} mm³, but {disc.volume_mm3:.0f} mm³ as a single layer: it is folded, "
             f"hollow or open. It is deepest {_where(middle[present][(top - bottom)[present].argmax()])}."
         )
-    return disc, [*repairs, Repair("disc volume changed by meshing", change_mm3, "mm³")]
+    return disc, [*specks, *repairs, Repair("disc volume changed by meshing", change_mm3, "mm³")]
+
+
+def _main_pieces(surface: Surface, name: str) -> tuple[Surface, list[Repair]]:
+    """Drop specks, which rays would take for the surface, and pieces far from this joint, such as the other side's."""
+    piece, areas = pieces(surface), triangle_areas(surface)
+    near = np.linalg.norm(triangle_centres(surface), axis=1) < MAX_DISTANCE_MM
+    near_mm2 = np.bincount(piece, areas * near)
+    keep = (near_mm2 >= SPECK_SHARE * near_mm2.max())[piece]
+    dropped = Repair(f"specks and distant pieces dropped from the {name}", float(areas[~keep].sum()), "mm²")
+    return keep_triangles(surface, keep), [dropped] if dropped.amount else []
 
 
 def _core(body: Mask) -> Mask:
@@ -112,7 +133,7 @@ def _one_piece(present: Mask, middle_mm: Floats, limits: RepairSettings) -> tupl
             f"The disc has {holes_mm2:.0f} mm² of holes, {_where(middle_mm[holes].mean(axis=0))}, and a perforated "
             "disc is not modelled. If they are faults of the segmentation, close them or raise max_hole_mm2."
         )
-    repairs = [Repair("specks dropped from the disc", stray_mm2, "mm²"), Repair("holes closed", holes_mm2, "mm²")]
+    repairs = [Repair("islands dropped from the disc", stray_mm2, "mm²"), Repair("holes closed", holes_mm2, "mm²")]
     return body, [each for each in repairs if each.amount]
 
 
@@ -139,14 +160,17 @@ def _triangulate(outline_mm: Floats, size_mm: float) -> tuple[Floats, Indices]:
     return nodes, np.where(clockwise[:, None], triangles[:, ::-1], triangles)
 
 
-def measured_fossa(surface: Surface, disc: Columns, closing: Floats, size_mm: float) -> Surface:
+def measured_fossa(surface: Surface, disc: Columns, closing: Floats, size_mm: float) -> tuple[Surface, list[Repair]]:
     """The part of the fossa that faces the disc and its surroundings, wound downward."""
+    surface, specks = _main_pieces(surface, "fossa")
     axes = _plane_axes(closing)
     footprint = disc.upper_mm @ axes.T
     extent = np.ptp(footprint, axis=0) + 2 * FOSSA_MARGIN_MM
     grid, triangles, _ = rounded_grid(extent[0], extent[1], SLOPE_ALLOWANCE * size_mm, 0)
     flat = footprint.min(axis=0) - FOSSA_MARGIN_MM + (grid + 1) / 2 * extent
-    points = flat @ axes + np.outer(signed_distances_mm(flat @ axes, closing, surface), closing)
+    # Rays start just under the disc, since lower down they could meet other parts of a whole skull.
+    origins = flat @ axes + closing * ((disc.lower_mm @ closing).min() - FOSSA_MARGIN_MM)
+    points = origins + np.outer(first_hits_mm(surface, origins, closing), closing)
     sheet = Surface(points, triangles[:, ::-1])
     facing = unit(area_vectors(sheet)) @ closing < -MIN_SLOPE_COSINE
     near = KDTree(footprint).query(flat)[0] < FOSSA_MARGIN_MM
@@ -157,7 +181,7 @@ def measured_fossa(surface: Surface, disc: Columns, closing: Floats, size_mm: fl
             f"The fossa covers only {covered.mean():.0%} of the disc: there is none over the part "
             f"{_where(disc.upper_mm[~covered].mean(axis=0))}. Check its side, coordinates and extent."
         )
-    return roof
+    return roof, specks
 
 
 def seat_measured(

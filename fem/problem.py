@@ -68,20 +68,28 @@ REFERENCE_MATERIALS = (
 def read_reference(path: Path) -> ContactProblem:
     """Read a joint that is already meshed, from the `.npz` form that docs/contact.md describes."""
     try:
-        with np.load(path) as arrays:
-            fixed = np.zeros(arrays["points"].shape, dtype=bool)
-            fixed[arrays["fixed_nodes"]] = True
-            points, cells = arrays["points"].astype(float), arrays["tetrahedra"]
-            pairs = tuple(
-                ContactPair(
-                    name, *(wind_outward(points, cells, arrays[key]) for key in (f"disc_{face}", f"{name}_surface"))
-                )
-                for name, face in (("condyle", "lower"), ("fossa", "upper"))
-            )
-            return ContactProblem(
-                points, cells, arrays["part"], REFERENCE_MATERIALS, pairs, fixed, arrays["condyle_nodes"]
-            )
-    except (OSError, KeyError, IndexError, ValueError, zipfile.BadZipFile) as error:
+        with np.load(path) as archive:
+            arrays = dict(archive)
+        # dolfinx keeps only the points that tetrahedra use.
+        used = np.unique(arrays["tetrahedra"])
+        points, number = arrays["points"][used].astype(float), np.full(len(arrays["points"]), -1)
+        number[used] = np.arange(len(used))
+        cells, part = number[arrays["tetrahedra"]], arrays["part"]
+        if points.shape[1:] != (3,) or not np.isfinite(points).all() or cells.shape != (len(part), 4):
+            raise ValueError("points must be finite and (n, 3), tetrahedra (m, 4) and part (m,)")
+        if not np.isin(part, range(len(REFERENCE_MATERIALS))).all():
+            raise ValueError("part must be 0, 1 or 2")
+        fixed, condyle = (np.isin(used, arrays[key]) for key in ("fixed_nodes", "condyle_nodes"))
+        if not fixed.any() or not condyle.any():
+            raise ValueError("fixed_nodes and condyle_nodes must both have nodes")
+        lower, condylar, upper, fossa = (
+            wind_outward(points, cells, number[arrays[key]])
+            for key in ("disc_lower", "condyle_surface", "disc_upper", "fossa_surface")
+        )
+        pairs = ContactPair("condyle", lower, condylar), ContactPair("fossa", upper, fossa)
+        held = np.repeat(fixed[:, None], 3, axis=1)
+        return ContactProblem(points, cells, part, REFERENCE_MATERIALS, pairs, held, np.flatnonzero(condyle))
+    except (OSError, EOFError, TypeError, KeyError, IndexError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(f"{path.name}: not a meshed joint ({error}). docs/contact.md lists its arrays.") from error
 
 

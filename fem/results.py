@@ -57,6 +57,7 @@ class ContactResult:
     peak_pressure_mpa: float  # condyle on disc
     fossa_peak_pressure_mpa: float
     compressive_strain: float  # exceeded in 1% of the disc's volume
+    peak_compressive_strain: float  # of any element; above 1 the linear law has turned it inside out
     penetration_mm: float  # the deepest, on either face
     travel_mm: float  # of the condyle along the load, from first touch
     # Along the load. On each side, contact and attachments sum to the joint force.

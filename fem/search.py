@@ -73,9 +73,9 @@ def project(
     """Follow the follower's normal from each of its points (`rule`, barycentric) to the target.
 
     The search walks from triangle `hits` (faces, points), which it updates. For each point it returns the weight
-    (0 where it misses), the gap, the three shares of the target's corners, and the target's normal.
+    (0 where it misses), the three shares of the target's corners, and the target's normal.
     """
-    found = np.zeros((len(follower), len(rule), 8))
+    found = np.zeros((len(follower), len(rule), 7))
     for face in range(len(follower)):
         for point in range(len(rule)):
             origin = _blend(points, follower, face, _row(rule, point))
@@ -107,11 +107,24 @@ def project(
             normal = _unit(_blend(normals, target, hit, shares))
             facing = (-_dot(normal, ray) - FACING_FADE[0]) / (FACING_FADE[1] - FACING_FADE[0])
             found[face, point, 0] = min(1.0, 1 + inside / EDGE_FADE) * min(1.0, max(0.0, facing))
-            found[face, point, 1] = _dot(normal, _minus(origin, _blend(points, target, hit, shares)))
             for axis in range(3):
-                found[face, point, 2 + axis] = shares[axis]
-                found[face, point, 5 + axis] = normal[axis]
+                found[face, point, 1 + axis] = shares[axis]
+                found[face, point, 4 + axis] = normal[axis]
     return found
+
+
+@njit(cache=True, fastmath=True)
+def gaps(points: Floats, found: Floats, follower: Indices, rule: Floats, target: Indices, hits: Indices) -> Floats:
+    """The distance (faces, points) between the places that `project` paired, along the normal that it found."""
+    distances = np.zeros(hits.shape)
+    for face in range(len(follower)):
+        for point in range(len(rule)):
+            if found[face, point, 0] > 0:
+                shares = found[face, point, 1], found[face, point, 2], found[face, point, 3]
+                normal = found[face, point, 4], found[face, point, 5], found[face, point, 6]
+                here = _blend(points, follower, face, _row(rule, point))
+                distances[face, point] = _dot(normal, _minus(here, _blend(points, target, hits[face, point], shares)))
+    return distances
 
 
 @njit(cache=True, fastmath=True)
@@ -126,6 +139,6 @@ def spread(
             for corner in range(3):
                 near, far = follower[face, corner], target[hits[face, point], corner]
                 for axis in range(3):
-                    force = push[face, point] * found[face, point, 5 + axis]
+                    force = push[face, point] * found[face, point, 4 + axis]
                     forces[near, axis] += force * rule[point, corner]
-                    forces[far, axis] -= force * found[face, point, 2 + corner]
+                    forces[far, axis] -= force * found[face, point, 1 + corner]

@@ -14,13 +14,15 @@ from tmjlab.errors import AnatomyError
 
 WIDTH_RANGE_MM = (8.0, 32.0)
 # The condyle settles as if pressed into a bed of springs, so that the whole head decides its place, not one bump.
-BED_N_PER_MM3, SETTLING_N = 3.0, 30.0
-CENTRING_N_PER_MM, LEVELLING_N_MM_PER_RAD = 1.0, 100.0
+BED_MPA, BED_EXTRA_MM = 8.0, 1.2  # the bed's modulus, and what the cartilages add to the disc's thickness
+SETTLING_N = 40.0
+PIVOT_DEPTH_MM, TURN_ARM_MM = 4.0, 10.0  # it turns about a point this far below its top; the arm makes turns lengths
+RESTRAINT_N_PER_MM = np.array([2.0, 0.0, 10.0, 4.0])  # toward the poles' place and line: x, z, roll and yaw
 
 
 @dataclass(frozen=True, eq=False)
 class CondyleFrame:
-    """Origin between the poles, y toward the lateral one, x forward and z up.
+    """Origin between the poles, y level and toward the lateral one, x forward and z up.
 
     A right joint is its own mirror image here, so both sides get the same mesh.
     """
@@ -31,18 +33,18 @@ class CondyleFrame:
 
     @classmethod
     def of(cls, geometry: JointGeometry) -> "CondyleFrame":
-        span = geometry.lateral_pole_mm - geometry.medial_pole_mm
+        # The height of a pole is ill defined on a round head, so the frame is level whatever the poles' heights.
+        span = (geometry.lateral_pole_mm - geometry.medial_pole_mm) * [1, 1, 0]
         width = float(np.linalg.norm(span))
         if not WIDTH_RANGE_MM[0] <= width <= WIDTH_RANGE_MM[1]:
             raise AnatomyError(
-                f"The {geometry.side} condyle is {width:.1f} mm from pole to pole, and the joint model takes "
+                f"The condyle is {width:.1f} mm from pole to pole, and the joint model takes "
                 f"{WIDTH_RANGE_MM[0]:g} to {WIDTH_RANGE_MM[1]:g} mm. Check the poles and the file's unit."
             )
         lateral = span / width
         if lateral[1] * SIDE_SIGN[geometry.side] < 0.4:
-            raise AnatomyError(f"The {geometry.side} condyle's lateral pole is not lateral. Check the poles and side.")
-        up = np.array([0, 0, 1]) - lateral[2] * lateral
-        up /= np.linalg.norm(up)
+            raise AnatomyError("The condyle's lateral pole is not lateral. Check the poles and side.")
+        up = np.array([0, 0, 1])
         axes = np.array([np.cross(lateral, up) * SIDE_SIGN[geometry.side], lateral, up])
         return cls((geometry.lateral_pole_mm + geometry.medial_pole_mm) / 2, axes, width)
 
@@ -71,23 +73,23 @@ class GenericPose:
 
 
 def settle(condyle: Surface, generic: GenericJoint, scale: float) -> GenericPose:
-    """Slide the generic joint back or forth, and tip it sideways, to where it sits deepest on the condyle."""
+    """Slide and turn the generic joint to where the condyle sits deepest. It stays centred between the poles."""
     centres = triangle_centres(condyle) / scale
     areas = triangle_areas(condyle) / scale**2
-    top = centres[:, 2].max()
+    pivot = np.array([0, 0, centres[:, 2].max() - PIVOT_DEPTH_MM])
 
     def pose(values: Floats) -> GenericPose:
-        forward, closing, roll = values
-        shift = forward * generic.forward + closing * generic.closing - [0, 0, top]
-        return GenericPose(scale, Rotation.from_rotvec([roll / 10, 0, 0]).as_matrix(), shift)
+        x, z, roll, yaw = values
+        rotation = Rotation.from_rotvec(np.array([roll, 0, yaw]) / TURN_ARM_MM).as_matrix()
+        return GenericPose(scale, rotation, rotation @ (np.array([x, 0, z]) - pivot) - [0, 0, PIVOT_DEPTH_MM])
 
     def energy(values: Floats) -> float:
         trial = pose(values)
-        dent = generic.clearance_mm(centres @ trial.rotation.T + trial.shift_mm).clip(max=0)
-        restraint = CENTRING_N_PER_MM * values[0] ** 2 + LEVELLING_N_MM_PER_RAD * (values[2] / 10) ** 2
-        return float(BED_N_PER_MM3 * areas @ dent**2 + restraint) / 2 - SETTLING_N * values[1]
+        clearance, thickness = generic.over(centres @ trial.rotation.T + trial.shift_mm)
+        bed = (areas * BED_MPA / (thickness + BED_EXTRA_MM)) @ clearance.clip(max=0) ** 2
+        return float((bed + RESTRAINT_N_PER_MM @ values**2) / 2 - SETTLING_N * generic.closing[::2] @ values[:2])
 
-    return pose(minimize(energy, np.zeros(3), method="BFGS", jac="3-point", options={"gtol": 1e-3}).x)
+    return pose(minimize(energy, np.zeros(4), method="BFGS", jac="3-point", options={"gtol": 1e-3}).x)
 
 
 def gap_mm(moving: Surface, direction: Floats, still: Surface) -> float:

@@ -19,10 +19,13 @@ class SolverSettings(Settings):
     gap_at: Literal["nodes", "points"] = constant(
         "nodes", "numerical", "The penalty acts on the mean gap around each node, or on that of each point"
     )
+    sliding_length_mm: float = constant(
+        0.7, "numerical", "Contact points and normals follow the displacement, smoothed over this length", ge=0, le=10
+    )
     quadrature_divisions: int = constant(
         1, "numerical", "A contact triangle has three points for each square of this number", ge=1, le=8
     )
-    tolerance: float = constant(2e-4, "numerical", "Relative error of a solve, in the energy norm", gt=0, le=1e-2)
+    tolerance: float = constant(1e-3, "numerical", "Relative error of a solve, in the energy norm", gt=0, le=1e-2)
     max_steps: int = constant(2000, "numerical", "Steps for one load, after which the solve has failed", ge=1)
 
 
@@ -54,7 +57,7 @@ class ContactSettings(SolverSettings):
         20.0, "assumed", "Forward lean from vertical of a constant joint force, toward the eminence", ge=-10, le=45
     )
     max_strain: float = constant(
-        0.6, "assumed", "Valid range: the compressive strain that 1% of the disc's volume may exceed", gt=0, le=1
+        0.7, "assumed", "Valid range: the compressive strain that 1% of the disc's volume may exceed", gt=0, le=1
     )
     generic: GenericJointSettings = GenericJointSettings()
     repair: RepairSettings = RepairSettings()

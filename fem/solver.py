@@ -4,6 +4,9 @@ The contact law is p = k max(0, −gap), with k the penalty. A stiff k makes an 
 solves p = max(0, λ/ρ − gap) / (1/ρ + 1/k) with a soft ρ and then sets λ = p, which converges to the same law. With ρ
 near the tissue's own stiffness, the Newton matrix can leave out the coupling between the parts and go many steps
 between factorisations: BFGS updates supply what it lacks.
+
+Contact points and normals stay put during a step, which keeps that step's problem convex, and follow the sliding
+between steps.
 """
 
 from collections import deque
@@ -12,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anatomy.model import Floats
+from anatomy.model import Floats, Mask
 from fem.elasticity import Elasticity
 from fem.interface import Interface, PairState
 from fem.problem import ContactProblem
@@ -20,16 +23,21 @@ from fem.settings import SolverSettings
 from fem.system import System
 from tmjlab.errors import SolverError
 
-AUGMENTATION = 2.0  # ρ, as a multiple of the surface's own stiffness
-MEMORY = 12  # BFGS updates kept
+# ρ, as a multiple of the surface's own stiffness. Points outnumber nodes, and their λ converges more slowly.
+AUGMENTATION = {"nodes": 1.5, "points": 3.0}
+# Contact points go this share of the way to their new places after each step, and less once a solve has gone on long.
+SLIDE_SHARE, SLIDE_STEPS = 0.6, 100
+MEMORY = 25  # BFGS updates kept
 GUIDE_N_PER_MM = 1e6  # holds the condyle on the load's line
 MAX_MOVE_MM = 0.3  # of any node in one step, so that the search can follow
-REFACTORISE_AT = 0.15  # share of the contact that has opened or closed since the last factorisation
-MIN_STEPS_A_FACTOR = 6
-MAX_STEPS_A_FACTOR = 60
-UPDATE_AT = 1.0
-BALANCE = 1e-3  # largest unbalanced force, as a share of the load
-DEBUG = False
+BALANCE = 5e-4  # the largest net force on any body, as a share of the load
+
+# A factorisation costs about fifteen steps. It is renewed when it is old, or fairly old and the contact has changed.
+OLD_STEPS, FAIRLY_OLD_STEPS, CHANGED_SHARE = 60, 30, 0.3
+# In the Newton matrix only, an open gap has some stiffness: half of a closed one's if it is about to close, and a
+# trace otherwise, so that a part which touches nothing yet is not singular.
+ABOUT_TO_CLOSE_MM, TRACE = 0.03, 1e-3
+CONDYLE_TRACE_N_PER_MM = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +59,13 @@ class ContactSolver:
         self.elasticity = Elasticity(problem, finite_strain=settings.material_law == "neo_hookean")
         self._system = System(problem, self.elasticity)
         young_mpa = problem.materials[0].young_mpa
-        self._interfaces = [
-            Interface(problem.points_mm, pair, young_mpa, settings.quadrature_divisions, settings.gap_at)
-            for pair in problem.pairs
-        ]
+        self._interfaces = [Interface(problem.points_mm, pair, young_mpa, settings) for pair in problem.pairs]
         self._splits = np.cumsum([len(each.stiffness_n_per_mm3) for each in self._interfaces])[:-1]
-        self._soft = AUGMENTATION * np.concatenate([each.stiffness_n_per_mm3 for each in self._interfaces])
+        surface_stiffness = np.concatenate([each.stiffness_n_per_mm3 for each in self._interfaces])
+        self._soft = AUGMENTATION[settings.gap_at] * surface_stiffness
         self._series = 1 / (1 / self._soft + 1 / settings.penalty_n_per_mm3)
+        self._multiplier: Floats = np.zeros_like(self._soft)
+        self._touching: Mask = self._multiplier > 0  # at the last factorisation
         self._solved: list[tuple[Floats, Floats, Floats]] = []  # force, unknowns, pressure
         self._updates: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
 
@@ -73,36 +81,37 @@ class ContactSolver:
         self._guide = across * (GUIDE_N_PER_MM if self._settings.condyle_freedom == "along_load" else 0)
         unknowns = self._start(force_n)
         self._move_to(unknowns)
-        factorisations, age = 0, MAX_STEPS_A_FACTOR
+        self._slide(1.0, search_afresh=True)
+        factorisations, age, located = 0, OLD_STEPS, False
         for steps in range(self._settings.max_steps):
-            if age >= MAX_STEPS_A_FACTOR or (age >= MIN_STEPS_A_FACTOR and self._changed() > REFACTORISE_AT):
+            if age >= OLD_STEPS or (age >= FAIRLY_OLD_STEPS and self._changed_share() > CHANGED_SHARE):
                 self._factorise(unknowns)
                 factorisations, age = factorisations + 1, 0
             residual = self._residual()
             step = self._newton_step(residual)
             # Both errors are energies: what a step would release, and what an update of λ would store.
-            step_error = -float(step @ residual)
             pressure = self._pressure()
+            step_error = -float(step @ residual)
             law_error = float((pressure - self._multiplier) ** 2 / self._soft @ self._covered_mm2)
-            stored = abs(float(unknowns @ self._elastic_n))
-            if DEBUG:
-                print(
-                    steps,
-                    age,
-                    f"{step_error / (stored + 1e-30):.1e} {law_error / (stored + 1e-30):.1e}",
-                    unknowns[-3:],
-                    (pressure > 0).sum(),
-                    getattr(self, "_len", 0),
-                )
-            if max(step_error, law_error) < self._settings.tolerance**2 * stored and self._balanced(residual, load_n):
-                self._solved.append((force_n, unknowns, pressure))
-                return self._solution(unknowns, steps, factorisations)
+            if not np.isfinite(step_error):
+                break
+            allowed = self._settings.tolerance**2 * float(unknowns @ self._elastic_n)
+            unbalanced_n = np.abs(self._system.net_forces_n(residual) @ force_n).max() / load_n
+            if max(abs(step_error), law_error) < allowed and unbalanced_n < BALANCE * load_n:
+                if located:
+                    self._solved.append((force_n, unknowns, pressure))
+                    return self._solution(unknowns, steps, factorisations)
+                # The answer must survive moving the contact points all the way, with a global search.
+                self._slide(1.0, search_afresh=True)
+                located = True
+                continue
             unknowns = self._search_line(unknowns, step, residual)
-            if step_error < UPDATE_AT * law_error:
+            if step_error < law_error:
                 self._multiplier = self._pressure()
-            age += 1
+            self._slide(SLIDE_SHARE / (1 + steps / SLIDE_STEPS))
+            age, located = age + 1, False
         raise SolverError(
-            f"Contact did not converge at {load_n:.3g} N in {self._settings.max_steps} steps. "
+            f"Contact did not converge at {load_n:.3g} N: it stopped after {steps + 1} steps. "
             "Check that the load presses the condyle into the disc, or raise max_steps."
         )
 
@@ -111,22 +120,21 @@ class ContactSolver:
             self._multiplier = np.zeros_like(self._soft)
             return np.zeros(self._system.size)
         before, unknowns, pressure = min(self._solved, key=lambda each: float(np.linalg.norm(each[0] - force_n)))
-        # Hertz's scaling: approach grows as the load to the power 2/3.
-        ratio = float(np.linalg.norm(force_n) / np.linalg.norm(before))
-        self._multiplier = pressure * ratio**0.5
-        return unknowns * (1.0 if self.elasticity.finite_strain else min(ratio ** (2 / 3), 2.0))
+        # In a thin layer, both the dent and the pressure grow about as the square root of the load.
+        growth = float(np.sqrt(np.linalg.norm(force_n) / np.linalg.norm(before)))
+        self._multiplier = pressure * growth
+        # Scaling up could turn a neo-Hookean element inside out.
+        return unknowns * min(growth, 1.0 if self.elasticity.finite_strain else 2.0)
 
     def _move_to(self, unknowns: Floats) -> None:
         self._elastic_n = self._system.elastic_forces_n(unknowns)
         self._condyle_n = self._guide @ unknowns[-3:] - self._force_n
         self._points_mm = self._problem.points_mm + self._system.displacement_mm(unknowns)
-        self._measure()
 
     def _measure(self) -> None:
         for each in self._interfaces:
             each.measure(self._points_mm)
         self._gap_mm = np.concatenate([each.gap_mm for each in self._interfaces])
-        self._covered_mm2 = np.concatenate([each.covered_mm2 for each in self._interfaces])
 
     def _pressure(self) -> Floats:
         return self._series * np.maximum(0, self._multiplier / self._soft - self._gap_mm)
@@ -142,23 +150,24 @@ class ContactSolver:
         residual[-3:] += self._condyle_n
         return residual
 
-    def _balanced(self, residual: Floats, load_n: float) -> bool:
-        """Whether the forces sum to zero along the load, on each part."""
-        return True
-
-    def _changed(self) -> float:
+    def _changed_share(self) -> float:
         touching = self._pressure() > 0
         return float((touching != self._touching).sum() / max(1, touching.sum()))
 
-    def _factorise(self, unknowns: Floats) -> None:
+    def _slide(self, share: float, *, search_afresh: bool = False) -> None:
         for each in self._interfaces:
-            each.locate(self._points_mm)
+            if search_afresh:
+                each.locate()
+            each.slide(self._points_mm - self._problem.points_mm, share)
+        self._covered_mm2 = np.concatenate([each.covered_mm2 for each in self._interfaces])
         self._measure()
-        self._touching = self._pressure() > 0
-        # A trace of stiffness across open gaps keeps a part that touches nothing yet from being singular.
-        stiffness = self._series * np.where(self._touching, 1, 1e-3)
-        blocks = sum(each.node_stiffness(values) for each, values in self._by_pair(stiffness))
-        self._system.factorise(blocks, self._guide + 1e-1 * np.eye(3))
+
+    def _factorise(self, unknowns: Floats) -> None:
+        slack_mm = self._gap_mm - self._multiplier / self._soft
+        self._touching = slack_mm < 0
+        share = np.where(self._touching, 1, TRACE + np.exp(-slack_mm.clip(0) / ABOUT_TO_CLOSE_MM) / 2)
+        blocks = np.sum([each.node_stiffness(values) for each, values in self._by_pair(self._series * share)], axis=0)
+        self._system.factorise(unknowns, blocks, self._guide + CONDYLE_TRACE_N_PER_MM * np.eye(3))
         self._updates.clear()
 
     def _newton_step(self, residual: Floats) -> Floats:
@@ -172,19 +181,23 @@ class ContactSolver:
         return step
 
     def _search_line(self, unknowns: Floats, step: Floats, residual: Floats) -> Floats:
-        """Move to where the residual does much less work along the step than at its start."""
-        longest = MAX_MOVE_MM / float(np.abs(step).max())
+        """Shorten the step until it does not overshoot much, and learn the curvature along it."""
         start = float(step @ residual)
-        length, short, short_slope = min(1.0, longest), 0.0, start
+        length = MAX_MOVE_MM / max(MAX_MOVE_MM, float(np.abs(step).max()))
         for _ in range(20):
             moved = unknowns + length * step
             self._move_to(moved)
+            self._measure()
             after = self._residual()
             slope = float(step @ after)
             if slope < -0.6 * start:
                 break
             length *= float(np.clip(start / (start - slope), 0.1, 0.7)) if np.isfinite(slope) else 0.3
-        self._len = length
+        else:
+            self._updates.clear()
+            self._move_to(unknowns)
+            self._measure()
+            return unknowns
         if slope - start > -0.01 * start * length:
             self._updates.append((length * step, after - residual, 1 / (length * (slope - start))))
         return moved
