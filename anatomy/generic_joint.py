@@ -24,7 +24,9 @@ def rounded_grid(length: float, width: float, size: float, rounding: float) -> t
     Returns points (n, 2), anticlockwise triangles, and each point's nearness to the edge: 0 at the centre, 1 on it.
     """
     rows, columns = (2 * max(2, round(extent / size / 2)) for extent in (length, width))
-    u, v = np.mgrid[-1 : 1 : (rows + 1) * 1j, -1 : 1 : (columns + 1) * 1j].reshape(2, -1)
+    u, v = np.reshape(
+        np.meshgrid(np.linspace(-1, 1, rows + 1), np.linspace(-1, 1, columns + 1), indexing="ij"), (2, -1)
+    )
     i, j = np.mgrid[:rows, :columns].reshape(2, -1)
     a = i * (columns + 1) + j
     b, c, d = a + columns + 1, a + columns + 2, a + 1

@@ -5,6 +5,7 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from anatomy.model import Floats, Indices, Mask, Surface
+from anatomy.vectors import Vector, cross, dot, minus
 
 
 def occupancy(surface: Surface, *, origin_mm: ArrayLike, spacing_mm: ArrayLike, shape: tuple[int, int, int]) -> Mask:
@@ -41,29 +42,11 @@ def _voxels_near(a: float, b: float, c: float, reach: float, count: int) -> rang
     return range(max(int(np.ceil(min(a, b, c) - reach)), 0), min(int(np.floor(max(a, b, c) + reach)) + 1, count))
 
 
-type Triple = tuple[float, float, float]
-
-
 @njit(cache=True, inline="always")
-def _minus(u: Triple, v: Triple) -> Triple:
-    return u[0] - v[0], u[1] - v[1], u[2] - v[2]
-
-
-@njit(cache=True, inline="always")
-def _dot(u: Triple, v: Triple) -> float:
-    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
-
-
-@njit(cache=True, inline="always")
-def _cross(u: Triple, v: Triple) -> Triple:
-    return u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]
-
-
-@njit(cache=True, inline="always")
-def _squared_to_edge(offset: Triple, edge: Triple) -> float:
-    along = min(max(_dot(offset, edge) / (_dot(edge, edge) + 1e-30), 0.0), 1.0)
-    rest = _minus(offset, (along * edge[0], along * edge[1], along * edge[2]))
-    return _dot(rest, rest)
+def _squared_to_edge(offset: Vector, edge: Vector) -> float:
+    along = min(max(dot(offset, edge) / (dot(edge, edge) + 1e-30), 0.0), 1.0)
+    rest = minus(offset, (along * edge[0], along * edge[1], along * edge[2]))
+    return dot(rest, rest)
 
 
 @njit(cache=True, fastmath=True)
@@ -74,20 +57,20 @@ def distance_to_triangles(points: Floats, triangles: Indices, shape: tuple[int, 
         a = (points[first, 0], points[first, 1], points[first, 2])
         b = (points[second, 0], points[second, 1], points[second, 2])
         c = (points[third, 0], points[third, 1], points[third, 2])
-        ab, bc, ca = _minus(b, a), _minus(c, b), _minus(a, c)
-        normal = _cross(ab, bc)
-        inward_ab, inward_bc, inward_ca = _cross(normal, ab), _cross(normal, bc), _cross(normal, ca)
-        per_normal = 1 / (_dot(normal, normal) + 1e-30)
+        ab, bc, ca = minus(b, a), minus(c, b), minus(a, c)
+        normal = cross(ab, bc)
+        inward_ab, inward_bc, inward_ca = cross(normal, ab), cross(normal, bc), cross(normal, ca)
+        per_normal = 1 / (dot(normal, normal) + 1e-30)
         for i in _voxels_near(a[0], b[0], c[0], reach, shape[0]):
             for j in _voxels_near(a[1], b[1], c[1], reach, shape[1]):
                 for k in _voxels_near(a[2], b[2], c[2], reach, shape[2]):
                     voxel = (float(i), float(j), float(k))
-                    from_a = _minus(voxel, a)
-                    nearest = _dot(from_a, normal) ** 2 * per_normal
+                    from_a = minus(voxel, a)
+                    nearest = dot(from_a, normal) ** 2 * per_normal
                     if nearest >= squared[i, j, k]:
                         continue
-                    from_b, from_c = _minus(voxel, b), _minus(voxel, c)
-                    if min(_dot(from_a, inward_ab), _dot(from_b, inward_bc), _dot(from_c, inward_ca)) <= 0:
+                    from_b, from_c = minus(voxel, b), minus(voxel, c)
+                    if min(dot(from_a, inward_ab), dot(from_b, inward_bc), dot(from_c, inward_ca)) <= 0:
                         nearest = min(
                             _squared_to_edge(from_a, ab), _squared_to_edge(from_b, bc), _squared_to_edge(from_c, ca)
                         )

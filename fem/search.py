@@ -4,8 +4,7 @@ import numpy as np
 from numba import njit
 
 from anatomy.model import Floats, Indices
-
-type Vector = tuple[float, float, float]
+from anatomy.vectors import Vector, cross, dot, minus
 
 MAX_WALK = 16  # triangles crossed in one search
 # A point fades out, and does not drop out, so that forces stay continuous as it slides or turns away.
@@ -19,30 +18,15 @@ def _row(array: Floats, index: int) -> Vector:
 
 
 @njit(cache=True, inline="always")
-def _minus(a: Vector, b: Vector) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@njit(cache=True, inline="always")
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@njit(cache=True, inline="always")
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@njit(cache=True, inline="always")
 def _unit(a: Vector) -> Vector:
-    scale = 1 / np.sqrt(_dot(a, a) + 1e-300)
+    scale = 1 / np.sqrt(dot(a, a) + 1e-300)
     return a[0] * scale, a[1] * scale, a[2] * scale
 
 
 @njit(cache=True, inline="always")
 def _blend(values: Floats, triangles: Indices, face: int, shares: Vector) -> Vector:
     a, b, c = _row(values, triangles[face, 0]), _row(values, triangles[face, 1]), _row(values, triangles[face, 2])
-    return _dot(shares, (a[0], b[0], c[0])), _dot(shares, (a[1], b[1], c[1])), _dot(shares, (a[2], b[2], c[2]))
+    return dot(shares, (a[0], b[0], c[0])), dot(shares, (a[1], b[1], c[1])), dot(shares, (a[2], b[2], c[2]))
 
 
 @njit(cache=True, fastmath=True)
@@ -51,7 +35,7 @@ def node_normals(points: Floats, triangles: Indices) -> Floats:
     normals = np.zeros_like(points)
     for face in range(len(triangles)):
         a = _row(points, triangles[face, 0])
-        normal = _cross(_minus(_row(points, triangles[face, 1]), a), _minus(_row(points, triangles[face, 2]), a))
+        normal = cross(minus(_row(points, triangles[face, 1]), a), minus(_row(points, triangles[face, 2]), a))
         for corner in range(3):
             for axis in range(3):
                 normals[triangles[face, corner], axis] += normal[axis]
@@ -83,10 +67,10 @@ def project(
             hit, inside, shares = hits[face, point], -np.inf, (0.0, 0.0, 0.0)
             current, previous = hit, -1
             for _ in range(MAX_WALK):
-                a = _minus(_row(points, target[current, 0]), origin)
-                b = _minus(_row(points, target[current, 1]), origin)
-                c = _minus(_row(points, target[current, 2]), origin)
-                spans = _dot(ray, _cross(c, b)), _dot(ray, _cross(a, c)), _dot(ray, _cross(b, a))
+                a = minus(_row(points, target[current, 0]), origin)
+                b = minus(_row(points, target[current, 1]), origin)
+                c = minus(_row(points, target[current, 2]), origin)
+                spans = dot(ray, cross(c, b)), dot(ray, cross(a, c)), dot(ray, cross(b, a))
                 total = spans[0] + spans[1] + spans[2]
                 if total <= 0:
                     break
@@ -105,7 +89,7 @@ def project(
                 continue
             hits[face, point] = hit
             normal = _unit(_blend(normals, target, hit, shares))
-            facing = (-_dot(normal, ray) - FACING_FADE[0]) / (FACING_FADE[1] - FACING_FADE[0])
+            facing = (-dot(normal, ray) - FACING_FADE[0]) / (FACING_FADE[1] - FACING_FADE[0])
             found[face, point, 0] = min(1.0, 1 + inside / EDGE_FADE) * min(1.0, max(0.0, facing))
             for axis in range(3):
                 found[face, point, 1 + axis] = shares[axis]
@@ -123,7 +107,7 @@ def gaps(points: Floats, found: Floats, follower: Indices, rule: Floats, target:
                 shares = found[face, point, 1], found[face, point, 2], found[face, point, 3]
                 normal = found[face, point, 4], found[face, point, 5], found[face, point, 6]
                 here = _blend(points, follower, face, _row(rule, point))
-                distances[face, point] = _dot(normal, _minus(here, _blend(points, target, hits[face, point], shares)))
+                distances[face, point] = dot(normal, minus(here, _blend(points, target, hits[face, point], shares)))
     return distances
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from anatomy.model import Floats, Indices, Mask
 from mandible_ml.evaluation import NEVER_HELD_OUT, best_threshold
 from mandible_ml.network import MandibleNet
-from mandible_ml.saliency import Explanation, explain, score, views_of
+from mandible_ml.saliency import Explanation, explain, learn_control_maps, score, views_of
 from mandible_ml.settings import ClassifierSettings
 from mandible_ml.training import train, untrained_network
 
@@ -28,7 +28,12 @@ class Fold:
 
     def train(self) -> MandibleNet:
         bones_mm = [self.bones_mm[person] for person in np.flatnonzero(~self.held_out).tolist()]
-        return train(bones_mm, self.is_case[~self.held_out], self.settings, np.random.default_rng(self.seed))
+        network = train(bones_mm, self.is_case[~self.held_out], self.settings, np.random.default_rng(self.seed))
+        return self.with_control_maps(network)
+
+    def with_control_maps(self, network: MandibleNet) -> MandibleNet:
+        controls = np.random.default_rng(self.seed).permutation(np.flatnonzero(~self.held_out & ~self.is_case))
+        return learn_control_maps(network, [self.bones_mm[person] for person in controls], self.settings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +58,13 @@ def assess(fold: Fold, network: MandibleNet) -> FoldResult:
     quick = settings.model_copy(update={"views": min(settings.views, THRESHOLD_VIEWS)})
     training = [fold.bones_mm[person] for person in np.flatnonzero(~fold.held_out).tolist()]
     fitted = np.array([score(network, views_of(bone_mm, quick)) for bone_mm in training])
-    untrained = untrained_network(training, settings) if fold.explain else None
+    untrained = fold.with_control_maps(untrained_network(training, settings)) if fold.explain else None
     scores, explanations = {}, {}
     for person in np.flatnonzero(fold.held_out).tolist():
         views = views_of(fold.bones_mm[person], settings)
         scores[person] = score(network, views)
         if untrained:
-            explanations[person] = explain(network, untrained, fold.bones_mm[person], views, settings.voxel_mm)
+            explanations[person] = explain(network, untrained, fold.bones_mm[person], views)
     return FoldResult(best_threshold(fitted, fold.is_case[~fold.held_out]), scores, explanations)
 
 

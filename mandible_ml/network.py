@@ -18,6 +18,7 @@ from mandible_ml.voxels import MARGIN_VOXELS, Voxels
 STRIDES = (2, 2, 1)
 # Feature cell i is centred on voxel FEATURE_STRIDE * i.
 FEATURE_STRIDE = math.prod(STRIDES)
+MAP_SHAPE = (24, 28, 24)  # of a saliency map, over the jaw's box
 MOMENTUM = 0.1
 EPSILON = 1e-5
 
@@ -52,6 +53,8 @@ class Block(nn.Module):
 class MandibleNet(nn.Module):
     """Voxels to each jaw's logit of the case group."""
 
+    control_maps: Tensor  # the training controls' mean Grad-CAM and Grad-CAM++, saved with the weights
+
     def __init__(self, settings: ClassifierSettings) -> None:
         super().__init__()
         widths = (1, *settings.channels)
@@ -61,6 +64,7 @@ class MandibleNet(nn.Module):
             for before, after, stride, cells in zip(widths[:-1], widths[1:], STRIDES, field_cells, strict=True)
         ]
         self.features = nn.ModuleList(self.blocks)
+        self.register_buffer("control_maps", torch.zeros(2, *MAP_SHAPE))
         self.powers = settings.pooling_powers
         pooled = widths[-1] * len(self.powers)
         self.head = nn.Sequential(

@@ -14,10 +14,10 @@ class SaliencyMap:
 
     values: Floats
     origin_mm: Floats
-    spacing_mm: float
+    spacing_mm: Floats
 
     def at(self, points_mm: Floats) -> Floats:
-        where = (points_mm - self.origin_mm).T / self.spacing_mm
+        where = ((points_mm - self.origin_mm) / self.spacing_mm).T
         return ndimage.map_coordinates(self.values, where, order=1, mode="nearest")
 
 

@@ -10,12 +10,13 @@ from scipy import ndimage
 from torch import Tensor
 
 from anatomy.model import Floats
-from mandible_ml.network import FEATURE_STRIDE, MandibleNet
+from mandible_ml.network import FEATURE_STRIDE, MAP_SHAPE, MandibleNet
 from mandible_ml.regions import SaliencyMap
 from mandible_ml.settings import ClassifierSettings
 from mandible_ml.voxels import View, batch, random_view
 
 COMPARISON_POINTS = 2000
+MAX_CONTROLS = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,20 +39,47 @@ def score(network: MandibleNet, views: Sequence[View]) -> float:
     return float(network(batch(views)).double().mean().sigmoid())
 
 
-def explain(
-    network: MandibleNet, untrained: MandibleNet, bone_mm: Floats, views: Sequence[View], voxel_mm: float
-) -> Explanation:
-    """Grad-CAM (Selvaraju et al. 2017) and Grad-CAM++ (Chattopadhay et al. 2018), averaged over the views."""
-    voxels = batch(views)
-    with torch.no_grad():
-        maps, random_maps = network.feature_maps(voxels), untrained.feature_maps(voxels)
-    cams = _grad_cam(network, maps), _grad_cam_plus_plus(network, maps), _grad_cam(untrained, random_maps)
-    first, second, control = _into_jaw_frame(torch.cat(cams, dim=1), views, bone_mm, 2 * voxel_mm)
+def explain(network: MandibleNet, untrained: MandibleNet | None, bone_mm: Floats, views: Sequence[View]) -> Explanation:
+    """Grad-CAM (Selvaraju et al. 2017) and Grad-CAM++ (Chattopadhay et al. 2018), less the controls' mean maps."""
     probes_mm = bone_mm[:: 1 + len(bone_mm) // COMPARISON_POINTS]
+
+    def maps_of(each: MandibleNet) -> list[SaliencyMap]:
+        excess = _signed_maps(each, bone_mm, views) - each.control_maps.cpu().numpy()
+        return [SaliencyMap(np.maximum(values, 0), *_lattice(bone_mm)) for values in excess]
+
+    first, second = maps_of(network)
     on_bone = first.at(probes_mm)
-    return Explanation(
-        first, second, _correlation(on_bone, second.at(probes_mm)), _correlation(on_bone, control.at(probes_mm))
-    )
+    likeness = _correlation(on_bone, maps_of(untrained)[0].at(probes_mm)) if untrained else float("nan")
+    return Explanation(first, second, _correlation(on_bone, second.at(probes_mm)), likeness)
+
+
+def learn_control_maps(
+    network: MandibleNet, controls_mm: Sequence[Floats], settings: ClassifierSettings
+) -> MandibleNet:
+    """A network often knows a case by the normal shape that it lacks. Plain Grad-CAM then points somewhere else."""
+    if settings.relative_to_controls:
+        maps = [_signed_maps(network, bone_mm, views_of(bone_mm, settings)) for bone_mm in controls_mm[:MAX_CONTROLS]]
+        network.control_maps.copy_(torch.from_numpy(np.mean(maps, axis=0)))
+    return network
+
+
+def _lattice(bone_mm: Floats) -> tuple[Floats, Floats]:
+    """The origin and spacing that stretch MAP_SHAPE over a jaw, so that a point is the same place in every jaw."""
+    spacing_mm = np.ptp(bone_mm, axis=0).astype(float) / (np.array(MAP_SHAPE) - 3)
+    return bone_mm.min(axis=0) - spacing_mm, spacing_mm
+
+
+def _signed_maps(network: MandibleNet, bone_mm: Floats, views: Sequence[View]) -> Floats:
+    """Both maps on the jaw's lattice. Each view is undone, so that a flipped one credits the patient's own side."""
+    with torch.no_grad():
+        features = network.feature_maps(batch(views))
+    cams = torch.cat([_grad_cam(network, features), _grad_cam_plus_plus(network, features)], dim=1)
+    origin_mm, spacing_mm = _lattice(bone_mm)
+    total = np.zeros((2, *MAP_SHAPE), np.float32)
+    for view, of_view in zip(views, cams.cpu().numpy(), strict=True):
+        matrix, offset = view.matrix * spacing_mm / FEATURE_STRIDE, (view.locate(origin_mm) - 0.5) / FEATURE_STRIDE
+        total += [ndimage.affine_transform(cam, matrix, offset, MAP_SHAPE, order=1) for cam in of_view]
+    return total / len(views)
 
 
 def _grad_cam(network: MandibleNet, maps: Tensor) -> Tensor:
@@ -65,17 +93,6 @@ def _grad_cam_plus_plus(network: MandibleNet, maps: Tensor) -> Tensor:
     with torch.no_grad():
         weights = gradient / (2 + gradient * maps.sum(dim=(2, 3, 4)).relu())
         return torch.einsum("bc,bcxyz->bxyz", weights, maps)[:, None]
-
-
-def _into_jaw_frame(cams: Tensor, views: Sequence[View], bone_mm: Floats, spacing_mm: float) -> list[SaliencyMap]:
-    """Undo each view, so that a flipped one still credits the patient's own side."""
-    origin_mm = bone_mm.min(axis=0) - spacing_mm
-    shape = tuple(np.ceil((bone_mm.max(axis=0) - origin_mm) / spacing_mm).astype(int) + 2)
-    total = np.zeros((cams.shape[1], *shape), np.float32)
-    for view, of_view in zip(views, cams.cpu().numpy(), strict=True):
-        matrix, offset = view.matrix * spacing_mm / FEATURE_STRIDE, (view.locate(origin_mm) - 0.5) / FEATURE_STRIDE
-        total += [ndimage.affine_transform(cam, matrix, offset, shape, order=1) for cam in of_view]
-    return [SaliencyMap(np.maximum(values / len(views), 0), origin_mm, spacing_mm) for values in total]
 
 
 def _correlation(first: Floats, second: Floats) -> float:

@@ -21,6 +21,7 @@ PAPER_RECIPE = {
     "warp": 0.0,
     "shift": False,
     "views": 1,
+    "relative_to_controls": False,
 }
 
 
@@ -58,6 +59,7 @@ class ClassifierSettings(Settings):
     min_people_per_group: int = constant(15, "assumed", "With fewer, the classifier is skipped", ge=5)
     shuffled_control: bool = constant(True, "assumed", "Repeat the cross-validation with shuffled labels")
     final_fit: bool = constant(True, "assumed", "Also fit one model on everybody, and save it")
+    relative_to_controls: bool = constant(True, "assumed", "Saliency is what exceeds the training controls' mean map")
     salient_ratio: float = constant(2.0, "assumed", "A region is salient at this many times an even share", gt=1)
     seed: int = constant(0, "numerical", "Seeds the folds, the weights and the warps", ge=0, lt=2**32)
     device: Literal["auto", "cpu", "cuda"] = constant("auto", "numerical", "auto takes a GPU where there is one")

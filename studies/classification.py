@@ -14,7 +14,6 @@ from mandible_ml.cross_validation import Fold, FoldResult, assess, cross_validat
 from mandible_ml.evaluation import NEVER_HELD_OUT, assign_folds, logistic_scores, performance
 from mandible_ml.saliency import Explanation, explain, score, views_of
 from mandible_ml.storage import Classifier, ModelCard, fingerprint, load_classifier, save_classifier
-from mandible_ml.training import untrained_network
 from studies.folder import StudyFolder
 from studies.inference.outcomes import SHAPE_MEASURES
 from studies.saliency_files import saliency_tables
@@ -116,7 +115,6 @@ def apply_model(
     network, card = classifier.network, classifier.card
     seen = [name for name, jaw in jaws.items() if fingerprint(jaw.bone_mm) in card.training_jaws]
     unseen = {name: jaw.bone_mm for name, jaw in jaws.items() if name not in seen}
-    untrained = untrained_network(list(unseen.values()), card.settings) if with_saliency and unseen else None
     rows = []
     explanations: dict[str, Explanation] = {}
     for name, bone_mm in unseen.items():
@@ -131,8 +129,8 @@ def apply_model(
                 "model_trained_on": "generated jaws" if card.trained_on_generated_jaws else "the user's cohort",
             }
         )
-        if untrained:
-            explanations[name] = explain(network, untrained, bone_mm, views, card.settings.voxel_mm)
+        if with_saliency:
+            explanations[name] = explain(network, None, bone_mm, views)
     tables = {"predictions": pd.DataFrame(rows)} if rows else {}
     cause = "The model was trained on this jaw. Its out-of-fold score is in the training study's predictions.csv."
     tables |= saliency_tables(explanations, jaws, card.settings, folder.draft)

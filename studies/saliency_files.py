@@ -61,7 +61,7 @@ def _write_maps(explanation: Explanation, jaw: ClassifierInput, folder: Path) ->
     mesh.save(folder / "saliency.vtp", compression="lz4")
 
     volume = SimpleITK.GetImageFromArray(grad_cam.values.T)
-    volume.SetSpacing([grad_cam.spacing_mm] * 3)
+    volume.SetSpacing(grad_cam.spacing_mm.tolist())
     volume.SetOrigin((frame.to_scan(grad_cam.origin_mm) * frame.mm_per_scan_unit).tolist())
     volume.SetDirection(frame.axes.T.ravel().tolist())
     SimpleITK.WriteImage(volume, str(folder / "saliency.nii.gz"))

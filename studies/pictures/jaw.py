@@ -49,7 +49,8 @@ def draw_landmarks(mandible: Mandible, target: Path) -> None:
                 labels = SIDE_LABELS if side else FRONT_LABELS
                 shown = [*labels, *(("ramus_front", "ramus_back") if side else ("condylion", "menton", "incisor"))]
                 colours = [PALETTE[2] if names[name] in marks.given else PALETTE[1] for name in shown]
-                axes.scatter(*np.transpose([at[name] for name in shown]), s=17, c=colours, ec="white", lw=0.6, zorder=3)
+                x_mm, y_mm = np.transpose([at[name] for name in shown])
+                axes.scatter(x_mm, y_mm, s=17, c=colours, ec="white", lw=0.6, zorder=3)
                 sign = view[0, 0] if side else np.sign(at["gonion"][0])
                 for name, (text, out_mm, up_mm) in labels.items():
                     axes.text(at[name][0] + sign * out_mm, at[name][1] + up_mm, text, ha="center", va="center", size=8)

@@ -68,15 +68,8 @@ def _draw_pressure(axes: Axes, loaded: LoadedJoint, scale: ScalarMappable, bite:
     at_points = sums / np.maximum(np.bincount(corners, minlength=len(sums)), 1)
     # Seen from above with the face at the top, the patient's left is on the left.
     across_mm, forward_mm = -disc.points_mm[:, 1], disc.points_mm[:, 0]
-    axes.tripcolor(
-        across_mm,
-        forward_mm,
-        at_points,
-        triangles=disc.lower_triangles,
-        shading="gouraud",
-        cmap=scale.cmap,
-        norm=scale.norm,
-    )
+    colours: dict[str, Any] = {"cmap": scale.cmap, "norm": scale.norm}
+    axes.tripcolor(across_mm, forward_mm, at_points, triangles=disc.lower_triangles, shading="gouraud", **colours)
     _frame(axes, across_mm, forward_mm, f"Disc from above, {bite}: {result.contact_area_mm2:.0f} mm² touch")
     outer = 0.03 if loaded.joint.side == "left" else 0.97
     for text, x, y, turn in (("lateral", outer, 0.5, 90), ("medial", 1 - outer, 0.5, 90), ("back", 0.5, 0.05, 0)):

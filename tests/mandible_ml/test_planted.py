@@ -46,7 +46,7 @@ def test_a_lump_on_the_right_ramus_is_found_on_its_own_side_and_shuffled_labels_
 
 def test_even_saliency_gives_every_region_an_even_share_whatever_its_size():
     jaw = generate_jaw(random_shape(np.random.default_rng(0)))
-    even = SaliencyMap(np.ones((2, 2, 2)), np.zeros(3), 1.0)
+    even = SaliencyMap(np.ones((2, 2, 2)), np.zeros(3), np.ones(3))
     shares = region_shares(even, jaw.surface, label_regions(jaw.surface.points_mm, jaw.landmarks))
     np.testing.assert_allclose([each.share for each in shares], 0.1)
     np.testing.assert_allclose([each.raw_share for each in shares], [each.area_share for each in shares])

@@ -64,7 +64,7 @@ def test_a_saved_model_refuses_its_training_jaws_and_maps_a_new_one_in_its_own_c
 def test_saliency_files_overlay_the_scan(tmp_path):
     surface = generate_jaw(JawShape()).surface
     frame = JawFrame(Rotation.from_euler("xyz", [40, -70, 160], degrees=True).as_matrix(), np.array([30.0, -200, 400]))
-    leftward = SaliencyMap(np.indices((40, 40, 40), dtype="f4")[1] * 5, np.array([-50.0, -100, -150]), 5.0)
+    leftward = SaliencyMap(np.indices((40, 40, 40), dtype="f4")[1] * 5, np.array([-50.0, -100, -150]), np.full(3, 5.0))
     jaw = ClassifierInput(surface.points_mm, surface, np.zeros(len(surface.points_mm), int), frame)
     saliency_tables({"a": Explanation(leftward, leftward, 1, 0)}, {"a": jaw}, ClassifierSettings(), tmp_path)
     mesh = pyvista.read(tmp_path / "participants" / "a" / "saliency.vtp")
