@@ -10,6 +10,7 @@ import jinja2
 import pandas as pd
 from PIL import Image
 
+from diffusion_metabolism.settings import CAVEAT
 from studies.folder import participant_folder
 from studies.pictures import cohort as plots
 from studies.report.wording import cell_text, title_of
@@ -70,6 +71,7 @@ def write_report(
     page = environment.get_template("report.html").stream(
         heading=heading,
         version=__version__,
+        nutrient_caveat=CAVEAT,
         settings=settings,
         tables=tables,
         groups=people["group"].value_counts().to_dict() if "group" in people else {},

@@ -88,6 +88,7 @@ def test_the_report_shows_each_jaw_and_its_joints_and_keeps_names_as_text(study)
     assert "<script" not in page
     assert "&lt;script&gt;alert(1)" in page
     assert "generic in 3 joints" in page
+    assert "constants are assumed, or fitted" in page
 
 
 def test_a_landmark_moved_where_it_was_written_changes_the_forces_and_is_kept(jaws, tmp_path):
