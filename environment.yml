@@ -7,6 +7,7 @@ dependencies:
   - python=3.12
   - pip
   - setuptools>=77
+  - sqlite>=3.53  # otherwise the solver takes a release from 2020, whose library overwrites the one that Python needs
   # Engines
   - fenics-dolfinx=0.11
   - petsc 3.25.* real*
