@@ -7,6 +7,8 @@ from scipy import ndimage
 
 from anatomy.model import REGIONS, SIDE_SIGN, Floats, Indices, Side, Surface
 
+PATCH_MM2 = 200.0  # less than the smallest region
+
 
 @dataclass(frozen=True, eq=False)
 class SaliencyMap:
@@ -27,7 +29,7 @@ class RegionShare:
 
     region: str
     side: Side
-    share: float  # of the regions' mean saliencies, so that a large region gains nothing by its size
+    share: float  # of the mean saliencies over each region's strongest PATCH_MM2, which allows for size
     raw_share: float  # of the saliency summed over the surface
     area_share: float
 
@@ -35,11 +37,19 @@ class RegionShare:
 def region_shares(saliency: SaliencyMap, surface: Surface, regions: Indices) -> list[RegionShare]:
     corners = surface.points_mm[surface.triangles]
     face_areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
-    point_areas = np.bincount(surface.triangles.ravel(), np.repeat(face_areas, 3), len(regions))
+    point_areas = np.bincount(surface.triangles.ravel(), np.repeat(face_areas / 6, 3), len(regions))
     names = [(region, side) for region in REGIONS for side in SIDE_SIGN]
     part = 2 * regions.astype(int) + (surface.points_mm[:, 1] < 0)
     areas = np.bincount(part, point_areas, len(names))
-    sums = np.bincount(part, point_areas * saliency.at(surface.points_mm), len(names))
-    means = np.divide(sums, areas, out=np.zeros(len(names)), where=areas > 0)
-    shares = [each / each.sum() if each.sum() > 0 else each * np.nan for each in (means, sums, areas)]
+    values = saliency.at(surface.points_mm)
+    sums = np.bincount(part, point_areas * values, len(names))
+    peaks = np.array([_strongest_patch(values[part == each], point_areas[part == each]) for each in range(len(names))])
+    shares = [each / each.sum() if each.sum() > 0 else each * np.nan for each in (peaks, sums, areas)]
     return [RegionShare(*name, *map(float, row)) for name, *row in zip(names, *shares, strict=True)]
+
+
+def _strongest_patch(values: Floats, areas_mm2: Floats) -> float:
+    """A sum would favour large regions, and a mean small ones that lie in the glow of a neighbour's peak."""
+    order = np.argsort(-values)
+    patch = order[np.cumsum(areas_mm2[order]) <= PATCH_MM2]
+    return float(np.average(values[patch], weights=areas_mm2[patch])) if areas_mm2[patch].sum() > 0 else 0.0
