@@ -7,11 +7,10 @@ import numpy as np
 
 from anatomy.condyles import head_shape
 from anatomy.meshes import angle_deg
-from anatomy.model import SIDES, Floats, Mandible, Side
+from anatomy.model import LENGTHS, SIDES, Floats, Mandible, Side
 from anatomy.settings import AnatomySettings
 
 DEFAULTS = AnatomySettings()
-LENGTHS = ("length_3d_mm", "length_2d_mm", "ramus_width_mm", "ramus_height_mm")
 
 
 @dataclass(frozen=True)

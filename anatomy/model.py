@@ -23,6 +23,8 @@ RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])  # a half turn, not a reflection
 
 REGIONS = ("condyle", "coronoid", "ramus", "body", "chin")
 
+LENGTHS = ("length_3d_mm", "length_2d_mm", "ramus_width_mm", "ramus_height_mm")
+
 MIDLINE_LANDMARKS = ("menton", "gnathion", "pogonion", "incisor")
 # ramus_front and ramus_back are the ends of the ramus's least breadth. incisor and molar are the bite points.
 PAIRED_LANDMARKS = (

@@ -26,9 +26,14 @@ class Fold:
     seed: tuple[int, ...]
     explain: bool
 
+    @property
+    def training_bones_mm(self) -> list[Floats]:
+        return [self.bones_mm[person] for person in np.flatnonzero(~self.held_out).tolist()]
+
     def train(self) -> MandibleNet:
-        bones_mm = [self.bones_mm[person] for person in np.flatnonzero(~self.held_out).tolist()]
-        network = train(bones_mm, self.is_case[~self.held_out], self.settings, np.random.default_rng(self.seed))
+        network = train(
+            self.training_bones_mm, self.is_case[~self.held_out], self.settings, np.random.default_rng(self.seed)
+        )
         return self.with_control_maps(network)
 
     def with_control_maps(self, network: MandibleNet) -> MandibleNet:
@@ -47,7 +52,6 @@ class FoldResult:
 class OutOfFold:
     """Scores and thresholds are NaN for people whom a fixed split never holds out."""
 
-    folds: Indices
     scores: Floats
     thresholds: Floats
     explanations: dict[int, Explanation]
@@ -56,7 +60,7 @@ class OutOfFold:
 def assess(fold: Fold, network: MandibleNet) -> FoldResult:
     settings = fold.settings
     quick = settings.model_copy(update={"views": min(settings.views, THRESHOLD_VIEWS)})
-    training = [fold.bones_mm[person] for person in np.flatnonzero(~fold.held_out).tolist()]
+    training = fold.training_bones_mm
     fitted = np.array([score(network, views_of(bone_mm, quick)) for bone_mm in training])
     untrained = fold.with_control_maps(untrained_network(training, settings)) if fold.explain else None
     scores, explanations = {}, {}
@@ -92,4 +96,4 @@ def cross_validate(
         scores[list(result.scores)] = list(result.scores.values())
         thresholds[list(result.scores)] = result.threshold
         explanations |= result.explanations
-    return OutOfFold(folds, scores, thresholds, dict(sorted(explanations.items())))
+    return OutOfFold(scores, thresholds, dict(sorted(explanations.items())))

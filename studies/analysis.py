@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from anatomy.model import LENGTHS
 from studies.folder import open_study_folder
 from studies.inference.groups import compare_groups
-from studies.inference.outcomes import LENGTHS
 from studies.inference.pca import component_tables
 from studies.measurements import read_measurements
 from studies.report.page import Heading

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from anatomy.model import LENGTHS
 from diffusion_metabolism.results import cohort_normaliser, normalised_change_pct
 from diffusion_metabolism.settings import SPECIES
-from studies.inference.outcomes import CONDITIONS, LENGTHS, OUTCOMES
+from studies.inference.outcomes import CONDITIONS, OUTCOMES
 from studies.inference.settings import StatisticsSettings
 from studies.stages import STAGES
 from studies.stages.job import Outcome

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-LENGTHS = ("length_3d_mm", "length_2d_mm", "ramus_width_mm", "ramus_height_mm")
+from anatomy.model import LENGTHS
+
 SHAPE_MEASURES = (*LENGTHS, "condyle_area_mm2", "condyle_flatness")
 NUTRIENT_CHANGES = tuple(f"{name}_change_pct" for name in ("oxygen", "glucose", "lactate", "atp"))
 # What a study tests in each of its tables: the outcomes of Sun et al. 2024.

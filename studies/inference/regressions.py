@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 from scipy import stats
 
+from anatomy.model import LENGTHS
 from studies.inference.groups import split_by_condition, with_holm
-from studies.inference.outcomes import LENGTHS, NUTRIENT_CHANGES, basis_of, person_means
+from studies.inference.outcomes import NUTRIENT_CHANGES, basis_of, person_means
 
 # For each table: its outcomes, and the measures of shape that they are regressed on.
 REGRESSIONS = {

@@ -36,13 +36,14 @@ class Attempts:
         self.seconds[stage] = self.seconds.get(stage, 0) + time.perf_counter() - start
 
     def record(self, outcome: Outcome) -> None:
+        earlier = next((name for name in NEEDS if name in self.failures), None)
         for stage in self.job.stages:
-            earlier = next((name for name in NEEDS if name in self.failures), None)
             if stage in self.failures:
                 outcome.status(stage, "failed", " ".join(dict.fromkeys(self.failures[stage])), self.seconds[stage])
             elif stage in self.seconds:
-                message = f"One joint only, since {earlier} failed for the other." if NEEDS[stage] == earlier else ""
-                outcome.status(stage, "ok", message if earlier else "", self.seconds[stage])
+                one_joint = earlier is not None and NEEDS[stage] == earlier
+                message = f"One joint only, since {earlier} failed for the other." if one_joint else ""
+                outcome.status(stage, "ok", message, self.seconds[stage])
             elif stage != "classify" or earlier == "measure":  # otherwise that is settled for the whole cohort
                 outcome.status(stage, "skipped", f"Needs {earlier}, which failed.")
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from anatomy.model import LENGTHS
 from studies.inference.balance import imbalance_warnings
-from studies.inference.outcomes import LENGTHS
 from studies.inference.pca import component_tables
 from studies.inference.regressions import regress_on_shape
 from studies.inference.settings import StatisticsSettings
