@@ -2,45 +2,43 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from studies.commands import cbct, mri, vary, view
+from studies.commands.options import (
+    COULD_NOT_START,
+    At,
+    CohortPath,
+    Covariates,
+    Forces,
+    Label,
+    Landmarks,
+    Model,
+    Out,
+    Reference,
+    Scans,
+    SettingsFile,
+    Workers,
+    finish,
+    settings_from,
+)
 from tmjlab import __version__
 from tmjlab.errors import InputError, TmjlabError
 
 if TYPE_CHECKING:
     from studies.settings import StudySettings
-    from studies.study import Study
 
-SOME_FAILED, COULD_NOT_START = 1, 2
-FAILURES_SHOWN = 20
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 classify = typer.Typer(no_args_is_help=True, help="Train, apply and explain the classifier.", rich_markup_mode=None)
 app.add_typer(classify, name="classify")
-
-
-class BitePoint(StrEnum):
-    INCISOR = "incisor"
-    LEFT_MOLAR = "left-molar"
-    RIGHT_MOLAR = "right-molar"
-
-
-CohortPath = Annotated[Path, typer.Argument(metavar="COHORT", help="A folder of mandibles, or a CSV or Excel table.")]
-Scans = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Mandibles, a folder of them, or a cohort table.")]
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="classifier.safetensors, or the study that holds it.")]
-Out = Annotated[Path, typer.Option("--out", "-o", help="A new or empty folder, or an earlier study to renew.")]
-SettingsFile = Annotated[Path | None, typer.Option("--settings", help="A TOML file that overrides any constant.")]
-Workers = Annotated[int | None, typer.Option(min=1, help="Processes. By default one a core, and at most 8.")]
-Label = Annotated[str | None, typer.Option(help="The mandible's name or number, in label maps that hold several.")]
-Forces = Annotated[str | None, typer.Option(help="Bite forces in N. By default 11,30,60.")]
-At = Annotated[BitePoint | None, typer.Option(help="Where the jaw bites. By default the incisor.")]
-Reference = Annotated[str | None, typer.Option(help="The reference group. By default control.")]
-Covariates = Annotated[str | None, typer.Option(help="Columns to adjust group differences for, such as sex,age.")]
-Landmarks = Annotated[Path | None, typer.Option(help="Corrected landmarks (.mrk.json), for one mandible.")]
+app.add_typer(vary.app)
+app.add_typer(view.app)
+app.add_typer(mri.app, name="mri")
+app.add_typer(cbct.app, name="cbct")
 
 
 def _show_version(wanted: bool) -> None:
@@ -68,7 +66,7 @@ def run(
     workers: Workers = None,
 ) -> None:
     """The whole study: shape, forces, contact, nutrients, statistics and the classifier."""
-    _study([cohort], out, stages.split(","), _settings(settings, forces, at, reference, covariates), workers, label)
+    _study([cohort], out, stages.split(","), settings_from(settings, forces, at, reference, covariates), workers, label)
 
 
 @app.command()
@@ -82,7 +80,9 @@ def measure(
     workers: Workers = None,
 ) -> None:
     """Landmarks and morphometrics.csv."""
-    _study(files, out, ["measure"], _settings(settings, reference=reference), workers, label, {"landmarks": landmarks})
+    _study(
+        files, out, ["measure"], settings_from(settings, reference=reference), workers, label, {"landmarks": landmarks}
+    )
 
 
 @app.command()
@@ -105,7 +105,7 @@ def bite(
     """Muscle and joint forces, and an OpenSim model of each jaw."""
     recordings = {"emg": emg, "mvc": mvc, "bite_force": bite_force, "motion": motion}
     extra = recordings | {"landmarks": landmarks, "attachments": attachments}
-    _study(files, out, ["bite"], _settings(settings, forces, at, reference), workers, label, extra)
+    _study(files, out, ["bite"], settings_from(settings, forces, at, reference), workers, label, extra)
 
 
 @app.command()
@@ -119,7 +119,7 @@ def stats(
     """Group differences and the PCA, from any CSV or Excel table."""
     from studies.analysis import analyse_table
 
-    _finish(analyse_table(table, out, _settings(settings, reference=reference, covariates=covariates)))
+    finish(analyse_table(table, out, settings_from(settings, reference=reference, covariates=covariates)))
 
 
 @classify.command()
@@ -132,7 +132,7 @@ def train(
     workers: Workers = None,
 ) -> None:
     """Cross-validate, explain everybody out of fold, and save a model."""
-    _study([cohort], out, ["classify"], _settings(settings, reference=reference), workers, label)
+    _study([cohort], out, ["classify"], settings_from(settings, reference=reference), workers, label)
 
 
 @classify.command()
@@ -152,7 +152,7 @@ def demo(out: Out = Path("demo"), workers: Workers = None) -> None:
     """A generated cohort through every stage."""
     from studies.demo import run_demo
 
-    _finish(run_demo(out, workers))
+    finish(run_demo(out, workers))
 
 
 @app.command("settings")
@@ -160,24 +160,8 @@ def list_settings() -> None:
     """Every constant, with its default and its source."""
     from tmjlab.settings import list_constants
 
-    for each in list_constants(_settings(None)):
+    for each in list_constants(settings_from(None)):
         typer.echo(f"{each.key} = {each.value}  # {each.basis}: {each.source}")
-
-
-def _settings(
-    path: Path | None,
-    forces: str | None = None,
-    at: BitePoint | None = None,
-    reference: str | None = None,
-    covariates: str | None = None,
-) -> "StudySettings":
-    from studies.settings import load_settings
-
-    overrides: dict[str, dict[str, Any]] = {
-        "protocol": {"bite_forces_n": forces and forces.split(","), "bite_point": at and at.value},
-        "statistics": {"reference": reference, "covariates": covariates and covariates.split(",")},
-    }
-    return load_settings(path, overrides)
 
 
 def _study(
@@ -194,7 +178,7 @@ def _study(
 
     cohort = read_cohort(paths, settings.statistics).with_defaults(label, files or {})
     study = run_study(cohort, out, stages=stages, settings=settings, workers=workers)
-    _finish(study)
+    finish(study)
     if list(stages) == ["classify"] and "predictions" not in study.tables:
         raise InputError(f"No classifier was trained. {study.tables['status']['message'].iloc[-1]}")
 
@@ -205,20 +189,11 @@ def _apply(
     from studies.cohort import read_cohort
     from studies.prediction import predict_with
 
-    _finish(
+    finish(
         predict_with(
             model, read_cohort(paths, grouped=False).with_defaults(label, {}), out, workers, with_saliency=with_saliency
         )
     )
-
-
-def _finish(study: "Study") -> None:
-    for row in study.failures.head(FAILURES_SHOWN).itertuples():
-        typer.echo(f"{row.participant}: {row.stage} failed. {row.message}", err=True)
-    typer.echo(f"Report: {study.folder / 'report.html'}")
-    if failed := study.failures["participant"].nunique():
-        typer.echo(f"{failed} of {study.tables['status']['participant'].nunique()} failed: see status.csv.", err=True)
-        raise typer.Exit(SOME_FAILED)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

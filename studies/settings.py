@@ -9,11 +9,15 @@ from typing import Any, Literal
 from pydantic import PositiveFloat, ValidationError, field_validator
 
 from anatomy.settings import AnatomySettings
+from cbct_synthesis.settings import SynthesisSettings
 from diffusion_metabolism.settings import NutrientSettings
 from fem.settings import ContactSettings
 from mandible_ml.settings import ClassifierSettings
 from musculoskeletal.settings import BiteSettings
+from segmentation.joint_settings import MriJointSettings
+from segmentation.settings import SegmentationSettings
 from studies.inference.settings import StatisticsSettings
+from studies.sweeps.settings import SweepSettings
 from tmjlab.errors import InputError
 from tmjlab.settings import Settings, constant, list_constants
 from tmjlab.tables import read_text
@@ -46,6 +50,10 @@ class StudySettings(Settings):
     nutrients: NutrientSettings = NutrientSettings()
     classifier: ClassifierSettings = ClassifierSettings()
     statistics: StatisticsSettings = StatisticsSettings()
+    sweep: SweepSettings = SweepSettings()
+    segmentation: SegmentationSettings = SegmentationSettings()
+    mri: MriJointSettings = MriJointSettings()
+    synthesis: SynthesisSettings = SynthesisSettings()
 
 
 def load_settings(path: Path | None = None, overrides: Mapping[str, Mapping[str, Any]] | None = None) -> StudySettings:

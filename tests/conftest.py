@@ -1,3 +1,5 @@
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,3 +16,24 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public test data is not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    """Headless Firefox that can reach no host. Downloads go to `browser.downloads`."""
+    from selenium import webdriver
+
+    driver, firefox = shutil.which("geckodriver"), Path(sys.prefix, "bin", "FirefoxApp", "firefox")
+    if not (driver and firefox.exists()):
+        pytest.skip("needs the Firefox and geckodriver of environment.yml")
+    downloads = tmp_path_factory.mktemp("downloads")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = str(firefox)
+    options.add_argument("-headless")
+    options.set_preference("network.dns.disabled", True)
+    options.set_preference("browser.download.folderList", 2)
+    options.set_preference("browser.download.dir", str(downloads))
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as opened:
+        opened.set_window_size(1200, 900)
+        opened.downloads = downloads
+        yield opened

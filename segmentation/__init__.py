@@ -1,0 +1,1 @@
+"""MRI to a mask of the disc, its position and its surface."""

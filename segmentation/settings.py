@@ -1,0 +1,7 @@
+"""Constants."""
+
+from tmjlab.settings import Settings
+
+
+class SegmentationSettings(Settings):
+    pass

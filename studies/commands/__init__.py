@@ -1,0 +1,1 @@
+"""The groups of the `tmjlab` command. Each command imports what it needs, so that `--help` is instant."""

@@ -1,0 +1,5 @@
+"""`tmjlab view`."""
+
+import typer
+
+app = typer.Typer(rich_markup_mode=None)

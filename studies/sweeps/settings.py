@@ -1,0 +1,7 @@
+"""Constants."""
+
+from tmjlab.settings import Settings
+
+
+class SweepSettings(Settings):
+    pass
