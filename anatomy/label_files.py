@@ -1,19 +1,16 @@
 """Reading a label map, and choosing a structure in it."""
 
-import gzip
 import re
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk  # noqa: N813
 
+from anatomy.image_files import lacks_orientation, read_image
 from anatomy.model import Floats, Indices, Mask
 from tmjlab.errors import InputError
 
-MAX_VOXELS = 2**30
-MAX_IMAGE_BYTES = 2**31
 MAX_LABELS = 200
 
 
@@ -38,7 +35,7 @@ class Structure:
 
 def read_structure(path: Path, label: str | None, usual_name: re.Pattern[str] | None) -> Structure:
     """`label` is a name or a number, or several joined by +. Without it, a segment with the usual name is taken."""
-    image = _read_image(path)
+    image = read_image(path)
     layers = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1).T  # [layer, i, j, k]
     segments = _segments(path, image, layers)
     notes = []
@@ -55,7 +52,7 @@ def read_structure(path: Path, label: str | None, usual_name: re.Pattern[str] | 
                 "Choose one as the label, by name or number, or join several with +."
             )
         notes.append(f"Of {len(segments)} labels, {chosen[0]} was chosen by its name.")
-    if _lacks_orientation(path, image):
+    if lacks_orientation(path, image):
         notes.append("The file does not say how its axes lie in the patient, so left and right are unconfirmed.")
 
     mask = layers[chosen[0].layer] == chosen[0].number
@@ -65,43 +62,6 @@ def read_structure(path: Path, label: str | None, usual_name: re.Pattern[str] | 
     cropped = all(np.isin(face, [each.number for each in segments]).any() for face in faces)
     steps = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
     return Structure(mask, np.array(image.GetOrigin()), steps, cropped, tuple(notes))
-
-
-def _read_image(path: Path) -> sitk.Image:
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    try:
-        reader.ReadImageInformation()
-        size = reader.GetSize()
-        if len(size) < 3 or min(size[:3]) < 2 or max(size[3:], default=1) > 1:
-            raise InputError(f"{path.name}: not one 3D volume (its size is {size}). Export a 3D label map.")
-        values = int(np.prod(size, dtype=float)) * reader.GetNumberOfComponents()
-        value_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
-        if values > MAX_VOXELS or values * value_bytes > MAX_IMAGE_BYTES:
-            raise InputError(
-                f"{path.name}: {' × '.join(map(str, size))} voxels is past the limit of {MAX_VOXELS:,} voxels or "
-                f"{MAX_IMAGE_BYTES >> 30} GB. Crop it to the jaw."
-            )
-        # The NIfTI library fills what is missing with zeros, and says nothing.
-        if reader.HasMetaDataKey("vox_offset"):
-            needed = int(float(reader.GetMetaData("vox_offset"))) + values * int(reader.GetMetaData("bitpix")) // 8
-            with gzip.open(path) if path.suffix.casefold() == ".gz" else path.open("rb") as file:
-                file.seek(needed - 1)
-                if not file.read(1):
-                    raise EOFError("it ends before its last voxel")
-        image = reader.Execute()
-    except (RuntimeError, EOFError, OSError, zlib.error) as error:
-        cause = str(error).strip().splitlines()[-1].rstrip(". ")
-        raise InputError(f"{path.name}: truncated or damaged ({cause}). Export or copy it again.") from error
-    if image.GetDimension() > 3:
-        image = image[(slice(None),) * 3 + (0,) * (image.GetDimension() - 3)]
-    return image
-
-
-def _lacks_orientation(path: Path, image: sitk.Image) -> bool:
-    if image.HasMetaDataKey("qform_code"):
-        return image.GetMetaData("qform_code") == image.GetMetaData("sform_code") == "0"
-    return path.suffix.casefold() == ".nrrd" and not image.HasMetaDataKey("NRRD_space")
 
 
 def _segments(path: Path, image: sitk.Image, layers: Indices) -> list[Segment]:
