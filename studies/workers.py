@@ -1,66 +1,153 @@
-"""Run one job a person in separate processes, so that a crash in a native solver fails that person alone."""
+"""Run jobs on Dask, on this computer or on a cluster. Each job has a process to itself, so that it fails alone."""
 
-from collections import deque
+import logging
+import pickle
+import uuid
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
-import loky
+import cloudpickle
 from threadpoolctl import threadpool_limits
 
-# The people are the parallel work. Threads inside each worker would only fight over the same cores.
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "LP_NUM_THREADS"), "1"
-)
+from studies.isolation import Crash, dismiss, run_isolated
+from tmjlab.errors import InputError, SolverError
+from tmjlab.progress import console
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+__all__ = ["Crash", "Pool", "default_workers", "run_jobs"]
+
+type Pool = int | str  # a number of local processes, or the address of a Dask scheduler
+
 MAX_DEFAULT_WORKERS = 8
-MAX_WORKER_GROWTH_BYTES = 2 * 10**9
-
-
-@dataclass(frozen=True)
-class Crash:
-    """The worker died before it could answer."""
+CONNECT_LIMIT_S = 10
 
 
 def default_workers() -> int:
-    return min(int(loky.cpu_count()), MAX_DEFAULT_WORKERS)
+    from dask.system import CPU_COUNT  # heeds affinity and a container's quota
 
-
-def _allow_growth() -> None:
-    """loky replaces a worker that grows by 300 MB, which one joint's factorisation can do without any leak."""
-    loky.process_executor._MAX_MEMORY_LEAK_SIZE = MAX_WORKER_GROWTH_BYTES
+    return min(CPU_COUNT, MAX_DEFAULT_WORKERS)
 
 
 def run_jobs[Job, Result](
-    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int, prepare: Callable[[], None] | None = None
+    work: Callable[[Job], Result],
+    jobs: Sequence[Job],
+    workers: Pool,
+    prepare: Callable[[], None] | None = None,
+    time_limit_s: float | None = None,
 ) -> Iterator[tuple[Job, Result | Crash]]:
-    """Yield results as they finish. `prepare` runs once before any job, to fill caches that workers would race on."""
-    if len(jobs) == 1:
+    """Yield results as they finish. `prepare` runs once before any job, to fill caches that workers would race on.
+
+    A job whose process dies is tried once more. A single local job without a time limit runs in this process.
+    """
+    if not jobs:
+        return
+    if len(jobs) == 1 and isinstance(workers, int) and time_limit_s is None:
         with threadpool_limits(1):
             result = work(jobs[0])
         yield jobs[0], result
         return
+    from distributed import as_completed
 
-    def new_worker() -> loky.ProcessPoolExecutor:
-        # A pool of one: in a shared pool, one death would break everybody's running job.
-        return loky.ProcessPoolExecutor(max_workers=1, env=ONE_THREAD, initializer=_allow_growth)
+    batch = uuid.uuid4().hex
+    with _client(workers, batch) as client:
 
-    waiting = deque(jobs)
-    idle = [new_worker() for _ in range(min(workers, len(jobs)))]
-    busy: dict[Future[Result], tuple[Job, loky.ProcessPoolExecutor]] = {}
+        def submit(number: int, call: Callable[[], object], limit_s: float | None) -> "Future":
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")  # a fold of the classifier holds every jaw
+                arguments = batch, cloudpickle.dumps(call), limit_s
+                return client.submit(run_isolated, *arguments, key=f"tmjlab-{batch}-{number}", priority=-number)
+
+        if prepare and isinstance(crash := _result(submit(-1, prepare, None)), Crash):
+            raise SolverError(f"The solvers could not be prepared. {crash.cause}")
+        waiting, running, finished = enumerate(jobs), {}, as_completed(loop=client.loop)
+        while True:
+            # Only a few jobs wait at the scheduler, whose workers may come and go.
+            room = 2 * max(1, sum(client.nthreads().values())) - len(running)
+            for number, job in islice(waiting, max(0, room)):
+                finished.add(future := submit(number, partial(work, job), time_limit_s))
+                running[future] = job
+            if not running:
+                return
+            yield running.pop(future := next(finished)), _result(future)
+
+
+def _result(future: "Future") -> Any:
+    from concurrent.futures import CancelledError
+
+    from distributed import KilledWorker
+
     try:
-        if prepare:
-            idle[0].submit(prepare).result()
-        while waiting or busy:
-            while waiting and idle:
-                job, worker = waiting.popleft(), idle.pop()
-                busy[worker.submit(work, job)] = job, worker
-            for future in wait(busy, return_when=FIRST_COMPLETED).done:
-                job, worker = busy.pop(future)
-                crashed = isinstance(future.exception(), loky.BrokenProcessPool)
-                idle.append(new_worker() if crashed else worker)
-                yield job, Crash() if crashed else future.result()
-    finally:
-        for _, worker in busy.values():
-            worker.shutdown(kill_workers=True)
-        for worker in idle:
-            worker.shutdown()
+        answer = future.result()
+    except KilledWorker:
+        return Crash("Several Dask workers died while they held this job. Give them more memory or time.")
+    except CancelledError as error:
+        raise SolverError("The Dask scheduler was lost. Start it again, and repeat the command to resume.") from error
+    except ImportError as error:
+        raise InputError(f"A Dask worker lacks tmjlab ({error}). Start it with ./run dask worker.") from error
+    if isinstance(answer, Crash):
+        return answer
+    result, raised = pickle.loads(answer)
+    if raised:
+        raise raised
+    return result
+
+
+@contextmanager
+def _client(workers: Pool, batch: str) -> Iterator["Client"]:
+    from distributed import Client
+
+    with ExitStack() as stack:
+        if isinstance(workers, int):
+            client = stack.enter_context(Client(stack.enter_context(_local_cluster(workers)), set_as_default=False))
+        else:
+            try:
+                client = stack.enter_context(Client(workers, timeout=CONNECT_LIMIT_S, set_as_default=False))
+            except (OSError, ValueError) as error:
+                raise InputError(
+                    f"{workers}: no Dask scheduler answers there. Give the address that `dask scheduler` printed."
+                ) from error
+            if not client.nthreads():
+                console.print(f"Waiting for a worker to join {workers}")
+        try:
+            yield client
+        finally:
+            with suppress(OSError):  # a worker that cannot be reached ends its idle children by itself
+                if client.status == "running":
+                    client.run(dismiss, batch, on_error="ignore")
+
+
+@contextmanager
+def _local_cluster(processes: int) -> Iterator[object]:
+    """The scheduler and a worker live in this process, and take no job through any port.
+
+    Dask always opens two HTTP ports for its diagnostics. They are bound to loopback, and serve nothing.
+    """
+    import dask
+    from distributed import Scheduler, SpecCluster, Worker
+    from distributed.comm.inproc import global_manager
+
+    global_manager._ip = "127.0.0.1"  # only a label, for which Dask would look up a route to the internet
+    private = {"protocol": "inproc", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    quiet = {
+        "distributed.scheduler.http.routes": [],
+        "distributed.worker.http.routes": [],
+        "distributed.scheduler.worker-ttl": None,  # a laptop may sleep
+        "distributed.worker.profile.enabled": False,
+        "distributed.admin.tick.interval": "1s",
+        "distributed.admin.system-monitor.interval": "10s",
+    }
+    with (
+        dask.config.set(quiet),
+        SpecCluster(
+            scheduler={"cls": Scheduler, "options": private},
+            workers={"local": {"cls": Worker, "options": private | {"nthreads": processes, "memory_limit": 0}}},
+            silence_logs=logging.ERROR,
+        ) as cluster,
+    ):
+        yield cluster

@@ -1,12 +1,67 @@
+import ctypes
 import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
 
 from studies.workers import Crash, run_jobs
+from tmjlab.errors import InputError
+
+ROOT = Path(__file__).resolve().parents[2]
 
 
-def test_a_worker_that_dies_fails_its_own_job_alone():
-    def square_or_die(number):
+def test_a_crash_or_a_hang_fails_its_own_job_and_a_killed_process_gets_another_try(tmp_path):
+    def square(number):
+        print("noise", flush=True)
+        if number == 1:
+            os.abort()
         if number == 2:
-            os._exit(1)
+            ctypes.PyDLL(None).sleep(600)  # native code that holds the interpreter's lock
+        if number == 3 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
         return number**2
 
-    assert dict(run_jobs(square_or_die, range(6), workers=2)) == {0: 0, 1: 1, 2: Crash(), 3: 9, 4: 16, 5: 25}
+    before = psutil.Process().children()
+    results = dict(run_jobs(square, range(6), workers=2, time_limit_s=5))
+    assert "Stopped after 5 s" in results.pop(2).cause
+    assert results == {0: 0, 1: Crash(), 3: 9, 4: 16, 5: 25}
+    assert psutil.Process().children() == before
+
+
+def test_an_error_reaches_the_caller_and_ends_the_other_jobs():
+    def refuse_or_wait(number):
+        if number:
+            raise InputError("not this one")
+        time.sleep(600)
+
+    before = psutil.Process().children()
+    with pytest.raises(InputError, match="not this one"):
+        list(run_jobs(refuse_or_wait, range(2), workers=2))
+    assert psutil.Process().children() == before
+
+
+def test_the_local_cluster_listens_on_loopback_only():
+    for _ in run_jobs(abs, range(2), workers=1):
+        listening = {each.laddr.ip for each in psutil.Process().net_connections() if each.status == "LISTEN"}
+        assert listening == {"127.0.0.1"}
+
+
+def test_a_script_needs_no_main_guard_and_its_processes_end_when_it_is_killed(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import os, time\n"
+        "from studies.workers import run_jobs\n"
+        "for _, process in run_jobs(lambda wait_s: time.sleep(wait_s) or os.getpid(), [0, 600], 1):\n"
+        "    print(process, flush=True)\n"
+    )
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    with subprocess.Popen([sys.executable, tmp_path / "script.py"], stdout=subprocess.PIPE, env=environment) as script:
+        child = psutil.Process(int(script.stdout.readline()))
+        script.kill()
+    _, alive = psutil.wait_procs([child], timeout=10)
+    assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
