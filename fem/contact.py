@@ -1,6 +1,6 @@
 """Contact and strain in the disc of one joint, under any number of loads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fem.rays import signed_distances_mm
 from fem.results import ContactResult, DiscState
 from fem.settings import ContactSettings, SolverSettings
 from fem.solver import ContactSolver, Solution
-from tmjlab.errors import InputError, OutOfRangeError, SolverError
+from tmjlab.errors import InputError, OutOfRangeError, SolverError, TmjlabError
 
 MAX_LOAD_ANGLE_DEG = 60.0  # from the closing direction
 LOAD_RANGE_N = (0.01, 1000.0)
@@ -27,16 +27,33 @@ def solve_contact(joint: Joint, loads: Sequence[JointLoad], settings: ContactSet
     """Results in the order of the loads. Raises SolverError or OutOfRangeError if any load has none."""
     for load in loads:
         _check_load(joint, load)
-    solver = ContactSolver(joint.problem, settings)
-    try:
-        solutions = solver.solve([load.force_n for load in loads])
-    except SolverError as error:
-        raise SolverError(f"{joint.side.capitalize()} joint: {error}") from error
-    results = []
-    for solution in solutions:
-        results.append(summarise(joint, solver, solution))
-        check_range(joint, solution, results[-1], settings)
-    return results
+    results = {}
+    for index, result in solve_each(joint, loads, settings):
+        if isinstance(result, TmjlabError):
+            raise result
+        results[index] = result
+    return [results[index] for index in range(len(loads))]
+
+
+def solve_each(
+    joint: Joint, loads: Sequence[JointLoad], settings: ContactSettings
+) -> Iterator[tuple[int, ContactResult | TmjlabError]]:
+    """Each load's index with its result, or with why it has none, from the lightest load up."""
+    solver = None
+    for index, load in sorted(enumerate(loads), key=lambda each: float(np.linalg.norm(each[1].force_n))):
+        try:
+            _check_load(joint, load)
+            solver = solver or ContactSolver(joint.problem, settings)
+            (solution,) = solver.solve([load.force_n])
+            result = summarise(joint, solver, solution)
+            check_range(joint, solution, result, settings)
+        except SolverError as error:
+            solver = None  # its state is no start for the next load
+            yield index, SolverError(f"{joint.side.capitalize()} joint: {error}")
+        except TmjlabError as error:
+            yield index, error
+        else:
+            yield index, result
 
 
 def check_range(joint: Joint, solution: Solution, result: ContactResult, settings: ContactSettings) -> None:

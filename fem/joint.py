@@ -1,11 +1,14 @@
 """From a joint's surfaces to a meshed, seated contact problem."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
+from pydantic import ValidationError
 
 from anatomy.generic_joint import GenericJoint
+from anatomy.joint_settings import GenericJointSettings
 from anatomy.meshes import keep_triangles
 from anatomy.model import Floats, Indices, JointGeometry, JointLoad, Side, Surface
 from fem.cartilage import Cartilage, condylar_cartilage, fossa_cartilage
@@ -14,9 +17,9 @@ from fem.layers import Columns, stack, volumes_mm3
 from fem.measured import measured_disc, measured_fossa, seat_measured
 from fem.problem import ContactPair, ContactProblem, Material, Springs
 from fem.results import DiscMesh, Repair
-from fem.seating import CondyleFrame, gap_mm, settle
+from fem.seating import CondyleFrame, GenericPose, gap_mm, settle
 from fem.settings import ContactSettings
-from tmjlab.errors import AnatomyError, InputError
+from tmjlab.errors import AnatomyError, InputError, OutOfRangeError
 
 type GeometryKind = Literal["generic", "measured_disc", "measured"]
 
@@ -48,48 +51,56 @@ def constant_load(side: Side, load_n: float, settings: ContactSettings) -> Joint
     return JointLoad(side, load_n * np.array([np.sin(tilt), 0, np.cos(tilt)]))
 
 
-def build_joint(geometry: JointGeometry, settings: ContactSettings) -> Joint:
-    """Cover the bones with cartilage, fill in or repair the disc and fossa, seat them, and mesh them."""
+def build_joint(
+    geometry: JointGeometry, settings: ContactSettings, *, new_condyle: Surface | None = None, disc_slip_mm: float = 0.0
+) -> Joint:
+    """Cover the bones with cartilage, fill in or repair the disc and fossa, seat them, and mesh them.
+
+    `new_condyle` and `disc_slip_mm` (forward) alter the joint once it is seated. The fossa keeps its place and the
+    disc its size, and the condyle then moves along the closing line until it touches.
+    """
+    if disc_slip_mm and geometry.disc is not None:
+        raise InputError(
+            f"The {geometry.side} disc is measured, and only the generic disc can be displaced. Leave the disc out."
+        )
     if geometry.disc is None and geometry.fossa is not None:
         raise InputError(
             f"The {geometry.side} joint has a fossa and no disc, and the generic disc fits only the generic fossa. "
             "Give the disc too, or leave out the fossa."
         )
     try:
-        return _build(geometry, settings)
+        return _build(geometry, settings, new_condyle, disc_slip_mm)
     except AnatomyError as error:
         raise AnatomyError(f"{geometry.side.capitalize()} joint: {error}") from error
 
 
-def _build(geometry: JointGeometry, settings: ContactSettings) -> Joint:
+def _build(geometry: JointGeometry, settings: ContactSettings, new_condyle: Surface | None, slip_mm: float) -> Joint:
     frame = CondyleFrame.of(geometry)
     scale = frame.width_mm / settings.generic.condyle_width_mm
     generic = GenericJoint(settings.generic, scale)
     size_mm, thickness_mm, closing = settings.mesh_size_mm * scale, settings.cartilage_thickness_mm, generic.closing
-    condyle = condylar_cartilage(
-        frame.from_jaw(geometry.condyle),
+    cover = partial(
+        condylar_cartilage,
         width_mm=frame.width_mm,
         closing=closing,
         size_mm=size_mm,
         thickness_mm=thickness_mm,
         surfaces=geometry.surfaces,
     )
+    condyle = cover(frame.from_jaw(geometry.condyle))
     if geometry.fossa is None:
         pose = settle(condyle.surface, generic, scale)
-        roof, outward = generic.fossa(settings.mesh_size_mm)
-        fossa = fossa_cartilage(
-            replace(roof, points_mm=pose.place(roof.points_mm)), outward @ pose.rotation, thickness_mm, "articular"
-        )
+        disc, fossa = _generic_parts(generic, pose, settings)
 
     kind: GeometryKind = "generic"
     repairs: list[Repair] = []
     shift_mm: Floats = np.zeros(3)
     if geometry.disc is None:
         closing = closing @ pose.rotation
-        lower, upper, triangles = generic.disc(settings.mesh_size_mm)
-        disc = Columns(pose.place(lower), pose.place(upper), triangles)
         # The generic parts come to the condyle, which stays where the scan has it.
         lowering_mm = -closing * gap_mm(disc.lower_surface, -closing, condyle.surface)
+        if slip_mm:
+            disc, fossa = _generic_parts(GenericJoint(_slipped(settings.generic, slip_mm), scale), pose, settings)
         disc, fossa = disc.moved(lowering_mm), fossa.moved(lowering_mm)
     else:
         disc, repairs = measured_disc(frame.from_jaw(geometry.disc), closing, size_mm, settings.repair)
@@ -103,9 +114,13 @@ def _build(geometry: JointGeometry, settings: ContactSettings) -> Joint:
         disc, fossa, shift_mm, seating = seat_measured(
             disc, condyle, fossa, closing, settings.repair, kind == "measured"
         )
-        condyle, repairs = condyle.moved(shift_mm), repairs + seating
+        repairs += seating
+    if new_condyle is not None:
+        condyle = cover(frame.from_jaw(new_condyle))
+    if new_condyle is not None or slip_mm:
+        shift_mm = closing * gap_mm(disc.lower_surface, -closing, condyle.surface)
 
-    problem, disc_mesh = _mesh(disc, condyle, fossa, closing, frame, settings)
+    problem, disc_mesh = _mesh(disc, condyle.moved(shift_mm), fossa, closing, frame, settings)
     return Joint(
         side=geometry.side,
         joint_geometry=kind,
@@ -118,6 +133,22 @@ def _build(geometry: JointGeometry, settings: ContactSettings) -> Joint:
         generic_scale=scale,
         repairs=tuple(repairs),
     )
+
+
+def _generic_parts(generic: GenericJoint, pose: GenericPose, settings: ContactSettings) -> tuple[Columns, Cartilage]:
+    lower, upper, triangles = generic.disc(settings.mesh_size_mm)
+    roof, outward = generic.fossa(settings.mesh_size_mm)
+    roof = replace(roof, points_mm=pose.place(roof.points_mm))
+    fossa = fossa_cartilage(roof, outward @ pose.rotation, settings.cartilage_thickness_mm, "articular")
+    return Columns(pose.place(lower), pose.place(upper), triangles), fossa
+
+
+def _slipped(generic: GenericJointSettings, slip_mm: float) -> GenericJointSettings:
+    total_mm = generic.disc_displacement_mm + slip_mm
+    try:
+        return GenericJointSettings.model_validate(generic.model_dump() | {"disc_displacement_mm": total_mm})
+    except ValidationError as error:
+        raise OutOfRangeError(f"A disc displaced by {total_mm:g} mm in all: {error.errors()[0]['msg']}.") from error
 
 
 def without_unused_points(surface: Surface) -> Surface:

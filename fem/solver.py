@@ -39,6 +39,10 @@ OLD_STEPS, FAIRLY_OLD_STEPS, CHANGED_SHARE = 60, 30, 0.3
 ABOUT_TO_CLOSE_MM, TRACE = 0.03, 1e-3
 CONDYLE_TRACE_N_PER_MM = 0.1
 
+# A load continues a ramp if it lies this near the last two's line, and within this share of the last.
+RAMP_ANGLE_DEG, RAMP_STEP_SHARE = 2.0, 0.4
+RAMP_REACH = 2.0  # of the last step: extrapolating farther would magnify the two solutions' errors
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
@@ -52,7 +56,7 @@ class Solution:
 
 
 class ContactSolver:
-    """Solves one problem for any number of loads, each starting from the nearest one before it."""
+    """Solves one problem for any number of loads, each starting from those before it."""
 
     def __init__(self, problem: ContactProblem, settings: SolverSettings) -> None:
         self._problem, self._settings = problem, settings
@@ -66,6 +70,7 @@ class ContactSolver:
         self._series = 1 / (1 / self._soft + 1 / settings.penalty_n_per_mm3)
         self._multiplier: Floats = np.zeros_like(self._soft)
         self._touching: Mask = self._multiplier > 0  # at the last factorisation
+        self._age = OLD_STEPS  # steps since then
         self._solved: list[tuple[Floats, Floats, Floats]] = []  # force, unknowns, pressure
         self._updates: deque[tuple[Floats, Floats, float]] = deque(maxlen=MEMORY)
 
@@ -79,14 +84,16 @@ class ContactSolver:
         self._force_n, load_n = force_n, float(np.linalg.norm(force_n))
         across = np.eye(3) - np.outer(force_n, force_n) / load_n**2
         self._guide = across * (GUIDE_N_PER_MM if self._settings.condyle_freedom == "along_load" else 0)
-        unknowns = self._start(force_n)
+        unknowns = self._continue_ramp(force_n)
+        if unknowns is None:
+            unknowns, self._age = self._start(force_n), OLD_STEPS
         self._move_to(unknowns)
         self._slide(1.0, search_afresh=True)
-        factorisations, age, located = 0, OLD_STEPS, False
+        factorisations, located = 0, False
         for steps in range(self._settings.max_steps):
-            if age >= OLD_STEPS or (age >= FAIRLY_OLD_STEPS and self._changed_share() > CHANGED_SHARE):
+            if self._age >= OLD_STEPS or (self._age >= FAIRLY_OLD_STEPS and self._changed_share() > CHANGED_SHARE):
                 self._factorise(unknowns)
-                factorisations, age = factorisations + 1, 0
+                factorisations, self._age = factorisations + 1, 0
             residual = self._residual()
             step = self._newton_step(residual)
             # Both errors are energies: what a step would release, and what an update of λ would store.
@@ -109,11 +116,25 @@ class ContactSolver:
             if step_error < law_error:
                 self._multiplier = self._pressure()
             self._slide(SLIDE_SHARE / (1 + steps / SLIDE_STEPS))
-            age, located = age + 1, False
+            self._age, located = self._age + 1, False
         raise SolverError(
             f"Contact did not converge at {load_n:.3g} N: it stopped after {steps + 1} steps. "
             "Check that the load presses the condyle into the disc, or raise max_steps."
         )
+
+    def _continue_ramp(self, force_n: Floats) -> Floats | None:
+        """In a ramp of small steps, extrapolate the last two solutions. Their factorisation still serves."""
+        if len(self._solved) < 2 or self.elasticity.finite_strain:
+            return None
+        forces, unknowns, pressures = (np.array(each) for each in zip(*self._solved[-2:], strict=True))
+        sizes_n, load_n = np.linalg.norm(forces, axis=1), np.linalg.norm(force_n)
+        last_step, step = np.diff(np.sqrt([*sizes_n, load_n]))
+        in_line = (forces @ force_n > np.cos(np.radians(RAMP_ANGLE_DEG)) * sizes_n * load_n).all()
+        if not (in_line and 0 < step <= RAMP_REACH * last_step and load_n <= (1 + RAMP_STEP_SHARE) * sizes_n[1]):
+            return None
+        weights = np.array([0, 1]) + np.array([-1, 1]) * step / last_step
+        self._multiplier = (weights @ pressures).clip(0)
+        return weights @ unknowns
 
     def _start(self, force_n: Floats) -> Floats:
         if not self._solved:
