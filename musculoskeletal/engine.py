@@ -71,7 +71,7 @@ def opensim_model(model: JawModel, *, with_muscles: bool = True) -> opensim.Mode
 
 
 def _hill_muscle(line: MuscleLine, hill: HillSettings) -> opensim.Millard2012EquilibriumMuscle:
-    length_m = float(np.linalg.norm(line.origin_mm - line.insertion_mm)) * M_PER_MM
+    length_m = line.rest_length_mm * M_PER_MM
     tendon_m = length_m * line.tendon_share
     muscle = opensim.Millard2012EquilibriumMuscle(line.name, line.max_force_n, length_m - tendon_m, tendon_m, 0.0)
     muscle.set_ignore_tendon_compliance(True)

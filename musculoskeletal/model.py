@@ -1,17 +1,18 @@
 """One jaw as a rigid body with muscles: the plain data from which its OpenSim model is made."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from anatomy.model import SIDES, Floats, Landmarks, Mandible, Side, Surface
+from anatomy.model import SIDE_SIGN, SIDES, Floats, Landmarks, Mandible, Side, Surface
 from musculoskeletal.attachments import Attachments, Source, estimate_attachments, width_scale
-from musculoskeletal.settings import DEFAULTS, BiteSettings
+from musculoskeletal.settings import DEFAULTS, BiteSettings, Shift
 
 
 @dataclass(frozen=True, eq=False)
 class MuscleLine:
-    """One straight Hill-type actuator. Its fibres are at their optimal length with the teeth together."""
+    """One straight Hill-type actuator. Its fibres are at their optimal length at `rest_length_mm`."""
 
     name: str  # such as masseter_superficial_2_left
     muscle: str
@@ -20,6 +21,11 @@ class MuscleLine:
     insertion_mm: Floats
     max_force_n: float
     tendon_share: float
+    kept_length_mm: float | None = None  # the resting length from before an operation moved the insertion
+
+    @property
+    def rest_length_mm(self) -> float:
+        return self.kept_length_mm or float(np.linalg.norm(self.origin_mm - self.insertion_mm))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +63,8 @@ def build_model(
             name=f"{name}_{number}_{side}" if len(muscle.line_offsets_mm) > 1 else f"{name}_{side}",
             muscle=name,
             side=side,
-            origin_mm=origins[name, side] + offset_mm * forward,
-            insertion_mm=insertions[name, side] + offset_mm * forward,
+            origin_mm=origins[name, side] + offset_mm * forward + _on(side, settings.shift.of_origin(name)),
+            insertion_mm=insertions[name, side] + offset_mm * forward + _on(side, settings.shift.insertions),
             max_force_n=muscle.max_force_n / len(muscle.line_offsets_mm),
             tendon_share=muscle.tendon_share,
         )
@@ -72,6 +78,11 @@ def build_model(
     return JawModel(mandible.surface, mandible.landmarks, inertia, lines, attachments.source, settings, assumptions)
 
 
+def _on(side: Side, shift: Shift) -> Floats:
+    return np.array([shift.forward_mm, shift.outward_mm * SIDE_SIGN[side], shift.up_mm])
+
+
+@lru_cache(maxsize=2)  # a sweep weighs one bone hundreds of times
 def solid_inertia(surface: Surface, density_g_cm3: float) -> Inertia:
     """Of a closed surface filled evenly: a sum over the signed tetrahedra between the origin and its triangles."""
     corners = surface.points_mm[surface.triangles].astype(float)

@@ -76,6 +76,27 @@ class ReferenceJaw(Settings):
     menton_mm: Point = constant((70.9, 0.0, -72.3), "derived", f"Menton in {HANNAM}")
 
 
+class Shift(Settings):
+    """A move of attachments, mirrored on the two sides."""
+
+    forward_mm: float = constant(0.0, "assumed", "Added to the estimated or measured points", ge=-25, le=25)
+    outward_mm: float = constant(0.0, "assumed", "Likewise, away from the midline", ge=-25, le=25)
+    up_mm: float = constant(0.0, "assumed", "Likewise, upward", ge=-25, le=25)
+
+
+class Shifts(Settings):
+    """For asking how much the places of the attachments matter."""
+
+    temporalis_origin: Shift = Shift()
+    masseter_origin: Shift = Shift()
+    pterygoid_origin: Shift = Shift()
+    insertions: Shift = Shift()
+
+    def of_origin(self, muscle: str) -> Shift:
+        """The hyoid stays where it is."""
+        return next((shift for name, shift in self if name.removesuffix("_origin") in muscle), Shift())
+
+
 class HillSettings(Settings):
     """OpenSim's Millard2012EquilibriumMuscle, with a rigid tendon and no pennation."""
 
@@ -148,6 +169,7 @@ class TrialSettings(Settings):
 class BiteSettings(Settings):
     muscles: Muscles = Muscles()
     reference_jaw: ReferenceJaw = ReferenceJaw()
+    shift: Shifts = Shifts()
     hill: HillSettings = HillSettings()
     emg: EmgSettings = EmgSettings()
     motion: MotionSettings = MotionSettings()
