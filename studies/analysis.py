@@ -7,9 +7,10 @@ from studies.folder import open_study_folder
 from studies.inference.groups import compare_groups
 from studies.inference.pca import component_tables
 from studies.measurements import read_measurements
+from studies.publishing import Contents, Study, publish
 from studies.report.page import Heading
 from studies.settings import StudySettings
-from studies.study import Study, publish
+from studies.store import Store
 
 
 def analyse_table(path: Path | str, out: Path | str, settings: StudySettings | None = None) -> Study:
@@ -19,5 +20,8 @@ def analyse_table(path: Path | str, out: Path | str, settings: StudySettings | N
     with open_study_folder(Path(out), ["stats"]) as folder:
         tables = {"group_differences": compare_groups([(read.table, read.measures)], settings.statistics)}
         tables |= component_tables(read.table, LENGTHS if set(LENGTHS) <= set(read.measures) else read.measures)
+        if not read.excluded.empty:
+            tables["exclusions"] = read.excluded
         heading = Heading(("stats",), read.generated, False, read.left_out)
-        return publish(folder, tables, read.table.drop_duplicates("participant"), heading, settings, [path])
+        contents = Contents(tables, read.table.drop_duplicates("participant"), heading, settings, sources=[path])
+        return publish(folder, Store(folder.root), contents)

@@ -17,9 +17,11 @@ from studies.commands.options import (
     Label,
     Landmarks,
     Model,
+    MriModel,
     Out,
     Reference,
     Scans,
+    Scheduler,
     SettingsFile,
     Workers,
     finish,
@@ -62,11 +64,14 @@ def run(
     reference: Reference = None,
     covariates: Covariates = None,
     label: Label = None,
+    mri_model: MriModel = None,
     settings: SettingsFile = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """The whole study: shape, forces, contact, nutrients, statistics and the classifier."""
-    _study([cohort], out, stages.split(","), settings_from(settings, forces, at, reference, covariates), workers, label)
+    chosen = settings_from(settings, forces, at, reference, covariates)
+    _study([cohort], out, stages.split(","), chosen, scheduler or workers, label, {"mri_model": mri_model})
 
 
 @app.command()
@@ -78,11 +83,11 @@ def measure(
     reference: Reference = None,
     settings: SettingsFile = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Landmarks and morphometrics.csv."""
-    _study(
-        files, out, ["measure"], settings_from(settings, reference=reference), workers, label, {"landmarks": landmarks}
-    )
+    chosen = settings_from(settings, reference=reference)
+    _study(files, out, ["measure"], chosen, scheduler or workers, label, {"landmarks": landmarks})
 
 
 @app.command()
@@ -101,11 +106,12 @@ def bite(
     reference: Reference = None,
     settings: SettingsFile = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Muscle and joint forces, and an OpenSim model of each jaw."""
     recordings = {"emg": emg, "mvc": mvc, "bite_force": bite_force, "motion": motion}
     extra = recordings | {"landmarks": landmarks, "attachments": attachments}
-    _study(files, out, ["bite"], settings_from(settings, forces, at, reference), workers, label, extra)
+    _study(files, out, ["bite"], settings_from(settings, forces, at, reference), scheduler or workers, label, extra)
 
 
 @app.command()
@@ -130,9 +136,10 @@ def train(
     label: Label = None,
     settings: SettingsFile = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Cross-validate, explain everybody out of fold, and save a model."""
-    _study([cohort], out, ["classify"], settings_from(settings, reference=reference), workers, label)
+    _study([cohort], out, ["classify"], settings_from(settings, reference=reference), scheduler or workers, label)
 
 
 @classify.command()
@@ -169,7 +176,7 @@ def _study(
     out: Path,
     stages: Sequence[str],
     settings: "StudySettings",
-    workers: int | None,
+    workers: int | str | None,
     label: str | None,
     files: Mapping[str, Path | None] | None = None,
 ) -> None:
@@ -180,7 +187,9 @@ def _study(
     study = run_study(cohort, out, stages=stages, settings=settings, workers=workers)
     finish(study)
     if list(stages) == ["classify"] and "predictions" not in study.tables:
-        raise InputError(f"No classifier was trained. {study.tables['status']['message'].iloc[-1]}")
+        status = study.tables["status"]
+        causes = status["message"][status["participant"].isin(cohort.people["participant"])]
+        raise InputError(f"No classifier was trained. {causes.iloc[-1]}")
 
 
 def _apply(

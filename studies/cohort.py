@@ -1,6 +1,7 @@
 """Who is in a study, and where their files are."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,10 +9,11 @@ from typing import Literal
 
 import pandas as pd
 
+from anatomy.model import SIDES
 from studies.inference.settings import StatisticsSettings
-from studies.people import any_generated, describe_people
-from tmjlab.errors import InputError
-from tmjlab.tables import Table, read_table
+from studies.people import ANSWERS, any_generated, describe_people, set_aside_excluded
+from tmjlab.errors import InputError, listing
+from tmjlab.tables import MISSING_NUMBERS, Table, read_table
 
 MAX_PARTICIPANTS = 100_000
 SCAN_SUFFIX = re.compile(r"\.(stl|obj|ply|vtk|vtp|(seg\.)?nrrd|nhdr|nii(\.gz)?|mha|mhd)$", re.IGNORECASE)
@@ -21,6 +23,7 @@ FILE_COLUMNS = (
     *("mandible", "landmarks", "attachments"),
     *("emg", "mvc", "bite_force", "motion"),
     *("disc_left", "disc_right", "fossa_left", "fossa_right"),
+    *("mri", "mri_transform", "mri_model"),
 )
 
 
@@ -31,12 +34,15 @@ class Participant:
     label: str | None = None  # the mandible's name or number in a label map that holds several
     surfaces: Literal["bone", "articular"] = "bone"
     skipped_stages: Mapping[str, str] = field(default_factory=dict, hash=False)  # each with its reason
+    mol: bool | None = None  # whether mouth opening is limited, which helps to segment an MRI
 
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
     participants: Sequence[Participant]
     people: pd.DataFrame  # `participant`, and the columns that are carried into every table
+    excluded: pd.DataFrame = field(default_factory=pd.DataFrame)  # `participant` and `reason`; they are in neither
+    table: Path | None = None  # that it was read from
 
     @property
     def generated(self) -> bool:
@@ -84,7 +90,8 @@ def _cohort_from_files(paths: Sequence[Path]) -> Cohort:
         if (landmarks := scan.with_name(f"{name}.mrk.json")).is_file():
             files["landmarks"] = landmarks.absolute()
         participants.append(Participant(name, files))
-    _check_names([each.name for each in participants], [str(scan) for scan in scans], "Rename or move one file.")
+    if problems := _repeats([each.name for each in participants], list(map(str, scans)), "Rename or move one file."):
+        raise InputError(listing(problems))
     return Cohort(participants, pd.DataFrame({"participant": [each.name for each in participants]}))
 
 
@@ -98,35 +105,56 @@ def _scans_in(folder: Path) -> list[Path]:
     return scans
 
 
-def _cohort_from_table(table: Table, settings: StatisticsSettings) -> Cohort:
-    people = describe_people(table, settings)
-    cells, file = table.cells, table.path.name
-    _check_names(cells["participant"].tolist(), [f"{file}, row {row}" for row in cells.index], "Keep one row a person.")
+def _cohort_from_table(whole: Table, settings: StatisticsSettings) -> Cohort:
+    file = whole.path.name
+    places = [f"{file}, row {row}" for row in whole.cells.index]
+    problems = _repeats(whole.cells["participant"].tolist(), places, "Keep one row a person.")
+    table, excluded = set_aside_excluded(whole)
+    people, cells = describe_people(table, settings, problems), table.cells
     participants = []
     for number, row in zip(cells.index, cells.to_dict("records"), strict=True):
-        surfaces = row.get("surfaces", "").casefold() or "bone"
+        surfaces, mol = row.get("surfaces", "").casefold() or "bone", row.get("mol", "").casefold()
         if surfaces not in SURFACES:
-            raise InputError(f"{file}, row {number}: surfaces is {row['surfaces']!r}. Write bone or articular.")
-        if row.get("mri"):
-            raise InputError(
-                f"{file}, row {number}: this version cannot take a disc from MRI, and would use the generic one. "
-                "Give the segmented disc in disc_left and disc_right, or remove the mri column."
-            )
+            problems.append(f"{file}, row {number}: surfaces is {row['surfaces']!r}. Write bone or articular.")
+        if row.get("mri") and mol not in {*ANSWERS, *MISSING_NUMBERS}:
+            problems.append(f"{file}, row {number}: mol is {row['mol']!r}. Write yes or no, or leave it empty.")
         files = {
             column: table.path.absolute().parent / row[column].replace("\\", "/")
             for column in FILE_COLUMNS
             if row.get(column)
         }
-        participants.append(Participant(row["participant"], files, row.get("label") or None, SURFACES[surfaces]))
+        label, kind = row.get("label") or None, SURFACES.get(surfaces, "bone")
+        participants.append(Participant(row["participant"], files, label, kind, mol=ANSWERS.get(mol)))
+    if problems:
+        raise InputError(listing(problems + missing_inputs(participants)))
     carried = [name for name in cells if name not in (*FILE_COLUMNS, "label", "surfaces", *people)]
-    return Cohort(participants, people.join(cells[carried]).reset_index(drop=True))
+    return Cohort(participants, people.join(cells[carried]).reset_index(drop=True), excluded, table.path.absolute())
 
 
-def _check_names(names: Sequence[str], places: Sequence[str], remedy: str) -> None:
+def missing_inputs(people: Sequence[Participant]) -> list[str]:
+    """What will fail a stage for one person, and need not stop the others."""
+    problems = []
+    for person in people:
+        files = person.files
+        lacking = [f"the {column} file {path} is missing" for column, path in files.items() if not path.exists()]
+        if "mandible" not in files:
+            lacking.append("no mandible is given")
+        for side in SIDES:
+            if f"fossa_{side}" in files and not files.keys() & {f"disc_{side}", "mri"}:
+                lacking.append(f"fossa_{side} needs disc_{side}")
+        problems += [f"{person.name}: {each}." for each in lacking]
+    return problems
+
+
+def _repeats(names: Sequence[str], places: Sequence[str], remedy: str) -> list[str]:
+    """Names that differ only in case, or in how an accent is encoded, would share a folder on some systems."""
     if len(names) > MAX_PARTICIPANTS:
         raise InputError(f"{len(names)} participants are more than the limit of {MAX_PARTICIPANTS}. Split the cohort.")
     seen: dict[str, str] = {}
+    problems = []
     for name, place in zip(names, places, strict=True):
-        if name.casefold() in seen:
-            raise InputError(f"The participant {name!r} appears twice: {seen[name.casefold()]} and {place}. {remedy}")
-        seen[name.casefold()] = place
+        if name and (key := unicodedata.normalize("NFC", name).casefold()) in seen:
+            problems.append(f"The participant {name!r} appears twice: {seen[key]} and {place}. {remedy}")
+        elif name:
+            seen[key] = place
+    return problems

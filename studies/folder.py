@@ -3,7 +3,7 @@
 import hashlib
 import re
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -13,24 +13,37 @@ from typing import Literal
 import filelock
 from pydantic import BaseModel, ValidationError
 
+from studies.store import Output, remove_empty_folders
 from tmjlab import __version__
 from tmjlab.errors import InputError
-from tmjlab.files import write_text
+from tmjlab.files import sha256, write_text
 
 RECORD = "study.json"
 LANDMARKS = "landmarks.mrk.json"
 PLAIN_NAME = re.compile(r"\w([\w .-]{0,60}\w)?")
 
 
+class InputFile(BaseModel):
+    path: str
+    sha256: str  # empty if it could not be read
+
+
 class StudyRecord(BaseModel):
-    """The contents of study.json."""
+    """The contents of study.json. Format 1 has only the fields down to `files`."""
 
     format: Literal["tmjlab study"] = "tmjlab study"
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     tmjlab_version: str = __version__
     stages: list[str] = []
     settings: dict[str, object] = {}
     files: dict[str, str] = {}  # the SHA-256 of each file as it was written, which shows what the user has edited
+    outgoing: dict[str, str] = {}  # the same for the files that these replace, until all are in place
+    versions: dict[str, str] = {}  # of Python and the libraries
+    code: dict[str, str] = {}  # a hash of each step's source
+    seeds: dict[str, int] = {}
+    sources: list[InputFile] = []  # what belongs to no one person, such as the cohort's table
+    inputs: dict[str, dict[str, InputFile]] = {}  # by participant and column
+    results: dict[str, dict[str, str]] = {}  # keys in the store, by participant and step
 
 
 def participant_folder(name: str) -> Path:
@@ -45,50 +58,76 @@ class StudyFolder:
     root: Path
     stages: Sequence[str]
     earlier: StudyRecord
+    draft: Path  # where this run writes
+    checkpoints: Path  # what an interrupted run leaves for the next one
 
-    @property
-    def draft(self) -> Path:
-        """Where this run writes."""
-        return self.root / ".draft"
-
-    @property
-    def checkpoints(self) -> Path:
-        """What an interrupted run leaves for the next one."""
-        return self.root / ".checkpoints"
-
-    def edited(self, name: Path) -> bool:
+    def edited(self, name: Path | str) -> bool:
         """Whether the file is there, and is not as tmjlab wrote it."""
         path = self.root / name
-        return path.is_file() and _sha256(path) != self.earlier.files.get(name.as_posix())
+        return path.is_file() and not self._wrote(Path(name).as_posix(), sha256(path))
 
-    def publish(self, record: StudyRecord, inputs: Collection[Path] = ()) -> Path | None:
-        """Put the draft in place. If that would lose a result or an edit, move the earlier study, and say where."""
-        new = {path.relative_to(self.draft) for path in self.draft.rglob("*") if path.is_file()}
-        in_use = {path.resolve() for path in inputs}
+    def _wrote(self, name: str, digest: str) -> bool:
+        return digest in (self.earlier.files.get(name), self.earlier.outgoing.get(name))
+
+    def publish(
+        self, record: StudyRecord, inputs: Collection[Path] = (), kept: Mapping[str, Output] | None = None
+    ) -> Path | None:
+        """Put the draft and the `kept` files in place.
+
+        If that would lose a result or an edit, first move the earlier study aside, and return where to.
+        """
+        drafted = (path for path in self.draft.rglob("*") if path.is_file())
+        new = {path.relative_to(self.draft).as_posix(): Output(str(path), sha256(path)) for path in drafted}
+        new |= kept or {}
+        in_place = {name for name, output in new.items() if output.path == self.root / name}
         old = {
-            name
-            for name in new | set(map(Path, self.earlier.files))
+            name: sha256(path)
+            for name in {*new, *self.earlier.files, *self.earlier.outgoing} - in_place
             if (path := (self.root / name).resolve()).is_file() and path.is_relative_to(self.root)
         }
-        edited = set(filter(self.edited, old))
+        edited = {name for name, digest in old.items() if not self._wrote(name, digest)}
+        in_use = {path.resolve() for path in inputs}
         # A correction stays where it is while this run reads it, or while its person is out of the cohort.
         staying = {
-            name for name in edited if self.root / name in in_use or (name.name == LANDMARKS and name not in new)
+            name for name in edited if self.root / name in in_use or (Path(name).name == LANDMARKS and name not in new)
         }
         archive = None
-        if (edited | (old - new)) - staying:
-            archive = next(path for number in count(1) if not (path := self.root / f"earlier-{number}").exists())
-            for name in (old - staying) | {Path(RECORD)}:
-                _move(self.root / name, archive / name)
-        files = {name.as_posix(): _sha256(self.draft / name) for name in sorted(new - staying)}
-        for name in new - staying:
-            _move(self.draft / name, self.root / name)
-        for folder in sorted(self.root.glob("participants/**/"), reverse=True):
-            if not any(folder.iterdir()):
-                folder.rmdir()
-        write_text(self.root / RECORD, record.model_copy(update={"files": files}).model_dump_json(indent=1))
+        if (edited | (old.keys() - new.keys())) - staying:
+            archive = self._archive(moved=old.keys() - staying, copied=in_place)
+        files = {name: new[name].sha256 for name in sorted(new.keys() - staying)}
+        # Whenever the run is killed, each of our files matches the record, and so is not mistaken for an edit.
+        outgoing = {name: old[name] for name in old.keys() - edited}
+        self._write(record.model_copy(update={"files": files, "outgoing": outgoing}))
+        for name in files.keys() - in_place:
+            _move(new[name].path, self.root / name)
+        remove_empty_folders(self.root / "participants")
+        self._write(record.model_copy(update={"files": files}))
         shutil.rmtree(self.checkpoints, ignore_errors=True)
         return archive
+
+    def _archive(self, moved: Collection[str], copied: Collection[str]) -> Path:
+        archive = next(path for number in count(1) if not (path := self.root / f"earlier-{number}").exists())
+        for name in (RECORD, *copied):
+            (archive / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self.root / name, archive / name)
+        for name in moved:
+            _move(self.root / name, archive / name)
+        return archive
+
+    def _write(self, record: StudyRecord) -> None:
+        write_text(self.root / RECORD, record.model_dump_json(indent=1))
+
+
+def read_record(root: Path | str) -> StudyRecord:
+    try:
+        record = StudyRecord.model_validate_json(Path(root, RECORD).read_bytes())
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise InputError(f"{root}: not a study, since it has no {RECORD}. Give the folder that -o named.") from error
+    except ValidationError as error:
+        raise InputError(f"{root}: its {RECORD} is damaged or from a newer tmjlab. Choose another folder.") from error
+    if "format" not in record.model_fields_set:
+        raise InputError(f"{root}: its {RECORD} is another program's. Choose another folder.")
+    return record
 
 
 @contextmanager
@@ -101,33 +140,25 @@ def open_study_folder(root: Path, stages: Sequence[str]) -> Iterator[StudyFolder
             if any(not path.name.startswith(".") for path in root.iterdir()):
                 raise InputError(f"{root}: holds files that tmjlab did not write. Choose a new or empty folder.")
             write_text(root / RECORD, StudyRecord().model_dump_json(indent=1))
-        earlier = StudyRecord.model_validate_json((root / RECORD).read_bytes())
-        if "format" not in earlier.model_fields_set:
-            raise InputError(f"{root}: its {RECORD} is another program's. Choose a new or empty folder.")
+        read_record(root)  # not even the lock goes into a folder that is not ours
         lock = filelock.FileLock(root / ".lock", blocking=False).acquire()
     except filelock.Timeout as error:
         raise InputError(f"{root}: another tmjlab is writing here. Wait for it, or choose another folder.") from error
     except OSError as error:
         raise InputError(f"{root}: cannot write here ({error.strerror}). Choose another folder.") from error
-    except ValidationError as error:
-        raise InputError(f"{root}: its {RECORD} is damaged or from a newer tmjlab. Choose another folder.") from error
     with lock:
+        earlier = read_record(root)
         if lost := [stage for stage in earlier.stages if stage not in stages]:
             raise InputError(
                 f"{root}: holds results of {', '.join(lost)}, which this run would not renew. Choose another folder."
             )
-        folder = StudyFolder(root, stages, earlier)
+        folder = StudyFolder(root, stages, earlier, root / ".draft", root / ".checkpoints")
         shutil.rmtree(folder.draft, ignore_errors=True)
         folder.draft.mkdir()
         try:
             yield folder
         finally:
             shutil.rmtree(folder.draft, ignore_errors=True)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _move(source: Path, target: Path) -> None:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from studies.inference.outcomes import CONDITIONS
 from studies.inference.settings import StatisticsSettings
-from studies.people import any_generated, categories, describe_people
-from tmjlab.errors import InputError
+from studies.people import any_generated, categories, describe_people, numbers_of, set_aside_excluded
+from tmjlab.errors import InputError, listing
 from tmjlab.tables import read_table
 
 SIDE_NAMES = {"l": "left", "r": "right"}
@@ -20,12 +20,16 @@ class Measurements:
     measures: list[str]
     left_out: tuple[str, ...]  # a sentence for each kind of column or row that the statistics do not use
     generated: bool
+    excluded: pd.DataFrame
 
 
 def read_measurements(path: Path, settings: StatisticsSettings) -> Measurements:
     """A CSV or Excel table with `participant`, `group` and numeric columns; with or without `side`."""
-    source = read_table(path, ["participant", "group"])
-    table, cells = describe_people(source, settings), source.cells
+    source, excluded = set_aside_excluded(read_table(path, ["participant", "group"]))
+    problems: list[str] = []
+    table, cells = describe_people(source, settings, problems), source.cells
+    if problems:
+        raise InputError(listing(problems))
     table["participant"] = table["participant"].groupby(table["participant"].str.casefold()).transform("first")
     if table["group"].nunique() < 2:
         raise InputError(f"{path.name}: the column group names fewer than two groups, so there is nothing to compare.")
@@ -57,13 +61,16 @@ def read_measurements(path: Path, settings: StatisticsSettings) -> Measurements:
         _refuse_unlike_repeats(table[["participant", *conditions]], cells[others].drop(columns=measures), path)
     if not measures:
         raise InputError(f"{path.name}: none of the columns {others[:8]} holds numbers. Put units in the header only.")
-    table = pd.concat([table, pd.DataFrame({name: source.numbers(name) for name in measures}, table.index)], axis=1)
+    table = pd.concat([table, *(numbers_of(source, name, problems).rename(name) for name in measures)], axis=1)
+    if problems:
+        raise InputError(listing(problems))
     left_out = {
         "Columns with no numbers": [source.headings[name] for name in others if name not in measures],
         "Rows with no group": table["participant"][table["group"].isna()].unique().tolist(),
+        "Only the excluded rows of these people": sorted(set(excluded["participant"]) & set(cells["participant"])),
     }
     notes = tuple(f"{kind} are left out: {', '.join(names)}." for kind, names in left_out.items() if names)
-    return Measurements(table.dropna(subset="group"), measures, notes, any_generated(cells))
+    return Measurements(table.dropna(subset="group"), measures, notes, any_generated(cells), excluded)
 
 
 def _describes_people(column: pd.Series, participants: pd.Series) -> bool:

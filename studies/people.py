@@ -1,12 +1,16 @@
 """The columns that describe a person, read the same way in any table."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from studies.inference.settings import StatisticsSettings
 from tmjlab.errors import InputError
-from tmjlab.tables import MISSING_NUMBERS, Table
+from tmjlab.tables import MISSING_NUMBERS, Table, rows_named
 
 SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
+ANSWERS = dict.fromkeys(("1", "1.0", "yes", "y", "true", "x"), True)
+ANSWERS |= dict.fromkeys(("0", "0.0", "no", "n", "false"), False)
 
 
 def categories(cells: pd.Series, *spellings: str) -> pd.Series:
@@ -22,30 +26,55 @@ def any_generated(table: pd.DataFrame) -> bool:
     return "source" in table and bool((table["source"].str.casefold() == "generated").any())
 
 
-def describe_people(table: Table, settings: StatisticsSettings) -> pd.DataFrame:
-    """`participant`, and whichever of `group`, `sex`, `age` and the covariates the table has, typed."""
+def set_aside_excluded(table: Table) -> tuple[Table, pd.DataFrame]:
+    """The rows that count, and the others with the `reason` that their cell in `exclude` gives."""
+    if table.cells.empty:
+        raise InputError(f"{table.path.name}: there are no rows under the header. Add one for each participant.")
+    cells = table.cells.drop(columns="exclude", errors="ignore")
+    reasons = table.cells.get("exclude", pd.Series("", cells.index))
+    answers = reasons.str.casefold().map(ANSWERS)
+    counts = reasons.str.casefold().isin(MISSING_NUMBERS) | answers.eq(False)
+    if not counts.any():
+        raise InputError(f"{table.path.name}: every row is excluded. Leave exclude empty for those who count.")
+    excluded = cells.filter(["participant", "side", "group"]).assign(
+        reason=reasons.mask(answers.eq(True), "No reason given.")
+    )
+    return replace(table, cells=cells[counts]), excluded[~counts]
+
+
+def describe_people(table: Table, settings: StatisticsSettings, problems: list[str]) -> pd.DataFrame:
+    """`participant`, and whichever of `group`, `sex`, `age` and the covariates the table has, typed.
+
+    What is wrong with them is added to `problems`.
+    """
     cells, name = table.cells, table.path.name
-    if cells.empty:
-        raise InputError(f"{name}: there are no rows under the header. Add one for each participant.")
-    if (unnamed := cells["participant"] == "").any():
-        raise InputError(f"{name}, row {unnamed.idxmax()}: the participant has no name. Fill it in on every row.")
+    if len(unnamed := cells.index[cells["participant"] == ""]):
+        problems.append(f"{name}, {rows_named(unnamed)}: the participant has no name. Fill it in on every row.")
     people = cells[["participant"]].copy()
     if "group" in cells:
         people["group"] = categories(cells["group"], settings.reference)
         groups = list(people["group"].dropna().unique())
         if len(groups) > 1 and settings.reference not in groups:
-            raise InputError(
+            problems.append(
                 f"{name}: none of the groups {groups[:8]} is called {settings.reference!r}. "
                 "Rename the reference group, or name it with --reference."
             )
     if "sex" in cells:
         people["sex"] = categories(cells["sex"].str.casefold().replace(SEXES))
     if "age" in cells:
-        people["age"] = table.numbers("age")
+        people["age"] = numbers_of(table, "age", problems)
     for covariate in settings.covariates:
         if covariate not in cells:
-            raise InputError(f"{name}: there is no column {covariate!r} to adjust for. Add it, or drop the covariate.")
-        if covariate not in people:
+            problems.append(f"{name}: there is no column {covariate!r} to adjust for. Add it, or drop the covariate.")
+        elif covariate not in people:
             numeric = table.holds_numbers(covariate)
-            people[covariate] = table.numbers(covariate) if numeric else categories(cells[covariate])
+            people[covariate] = numbers_of(table, covariate, problems) if numeric else categories(cells[covariate])
     return people
+
+
+def numbers_of(table: Table, column: str, problems: list[str]) -> pd.Series:
+    try:
+        return pd.Series(table.numbers(column), table.cells.index)
+    except InputError as error:
+        problems.append(str(error))
+        return pd.Series(float("nan"), table.cells.index)

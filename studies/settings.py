@@ -41,8 +41,19 @@ class Protocol(Settings):
         return tuple(sorted(set(loads_n)))
 
 
+class RunSettings(Settings):
+    time_limit_s: float = constant(
+        1800.0,
+        "numerical",
+        "A person's work is stopped after this long, and the stage that it was in fails",
+        gt=0,
+        le=1e7,
+    )
+
+
 class StudySettings(Settings):
     format_version: Literal[1] = constant(1, "numerical", "Of the settings file")
+    run: RunSettings = RunSettings()
     protocol: Protocol = Protocol()
     anatomy: AnatomySettings = AnatomySettings()
     bite: BiteSettings = BiteSettings()
@@ -67,13 +78,15 @@ def load_settings(path: Path | None = None, overrides: Mapping[str, Mapping[str,
     for section, values in (overrides or {}).items():
         if isinstance(given.setdefault(section, {}), dict):
             given[section] |= {key: value for key, value in values.items() if value is not None}
+    return validate_settings(given, path.name if path else "Settings")
+
+
+def validate_settings(given: Mapping[str, Any], where: str) -> StudySettings:
     try:
         return StudySettings.model_validate(given)
     except ValidationError as error:
         problems = "; ".join(_describe(problem) for problem in error.errors()[:5])
-        raise InputError(
-            f"{path.name if path else 'Settings'}: {problems}. `tmjlab settings` lists them all."
-        ) from error
+        raise InputError(f"{where}: {problems}. `tmjlab settings` lists them all.") from error
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

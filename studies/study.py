@@ -1,48 +1,27 @@
 """A whole study: every person through the stages, then what needs the whole cohort, then the report."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from studies.cohort import Cohort, Participant
-from studies.folder import LANDMARKS, StudyFolder, StudyRecord, open_study_folder, participant_folder
-from studies.report.page import Heading, write_report
+from studies.cohort import Cohort, missing_inputs
+from studies.folder import open_study_folder
+from studies.individuals import Individual, process_everybody, with_edited_landmarks
+from studies.publishing import Contents, Study, publish
+from studies.report.page import Heading
+from studies.scoring import SavedModel, score_everybody
 from studies.settings import StudySettings
 from studies.stages import STAGES, with_prerequisites
-from studies.stages.chain import check_engines, compile_solvers, process
-from studies.stages.job import Job, Outcome
-from studies.tables import WITH_PEOPLE, cohort_statistics, gather_tables, with_people
-from studies.workers import Crash, default_workers, run_jobs
-from tmjlab.errors import InputError, TmjlabError
-from tmjlab.progress import console, progress_bar
-from tmjlab.tables import write_table
+from studies.stages.chain import check_engines
+from studies.stages.steps import steps_of
+from studies.store import Store
+from studies.tables import WITH_PEOPLE, cohort_statistics, gather_tables, tables_of, with_people
+from studies.workers import Pool, default_workers
+from tmjlab.errors import InputError, listing
+from tmjlab.progress import console
 
-if TYPE_CHECKING:
-    from mandible_ml.storage import Classifier
-    from studies.classification import Classification
-
-
-@dataclass(frozen=True, eq=False)
-class Study:
-    folder: Path
-    tables: Mapping[str, pd.DataFrame]  # under their file names, without .csv
-
-    @property
-    def failures(self) -> pd.DataFrame:
-        status = self.tables.get("status", pd.DataFrame(columns=["participant", "status"]))
-        return status[status["status"] == "failed"]
-
-
-@dataclass(frozen=True, eq=False)
-class SavedModel:
-    """A trained classifier to apply, where the classify stage would otherwise train one."""
-
-    classifier: "Classifier"
-    with_saliency: bool
+__all__ = ["Study", "run_study"]
 
 
 def run_study(
@@ -51,124 +30,71 @@ def run_study(
     *,
     stages: Iterable[str] = STAGES,
     settings: StudySettings | None = None,
-    workers: int | None = None,
+    workers: Pool | None = None,
     model: SavedModel | None = None,
     notices: Sequence[str] = (),
 ) -> Study:
-    """Write the study to `out`, and return its tables. `notices` are shown at the top of the report."""
+    """Write the study to `out`, and return its tables. What `out` already holds is not computed again.
+
+    `workers` is a number of processes, or a Dask scheduler's address. `notices` are shown at the top of the report.
+    """
     stages, settings, workers = with_prerequisites(stages), settings or StudySettings(), workers or default_workers()
+    _check_before_computing(cohort, stages)
+    with open_study_folder(Path(out), [*stages, *(["predict"] if model else [])]) as folder:
+        store = Store(folder.root)
+        people = with_edited_landmarks(cohort.participants, folder)
+        everybody = process_everybody(people, stages, settings, store, workers)
+        tables = gather_tables(each.rows() for each in everybody)
+        scoring = None
+        if "classify" in stages and "morphometrics" in tables:
+            shape = with_people(tables["morphometrics"], cohort.people.filter(["participant", "group"]))
+            scoring = score_everybody(
+                everybody, shape, settings, folder, store, workers, model, generated=cohort.generated
+            )
+        tables = _status_tables(everybody, cohort.excluded, stages) | tables | dict(scoring.tables if scoring else {})
+        tables |= {name: with_people(tables[name], cohort.people) for name in WITH_PEOPLE if name in tables}
+        statistics = cohort_statistics(tables, settings.statistics, store)
+        contents = Contents(
+            tables | tables_of(statistics),
+            cohort.people,
+            Heading(stages, cohort.generated, bool(scoring and scoring.generated_model), tuple(notices)),
+            settings,
+            everybody,
+            results=statistics | ({"classify": scoring.kept} if scoring else {}),
+            sources=[path for path in (cohort.table, model and model.path) if path],
+            spared=[scoring.fits] if scoring else [],
+        )
+        return publish(folder, store, contents, workers)
+
+
+def _check_before_computing(cohort: Cohort, stages: tuple[str, ...]) -> None:
     check_engines(stages)
-    scans = [person.files["mandible"] for person in cohort.participants if "mandible" in person.files]
+    people, problems = cohort.participants, []
+    scans = [person.files["mandible"] for person in people if "mandible" in person.files]
     if not any(scan.exists() for scan in scans):
         example = f", such as {scans[0]}" if scans else ""
         raise InputError(f"Found none of the mandibles{example}. In a table, paths start from the table's own folder.")
-
-    with open_study_folder(Path(out), [*stages, *(["predict"] if model else [])]) as folder:
-        people = [_with_edited_landmarks(person, folder) for person in cohort.participants]
-        outcomes = _process_everybody(people, stages, settings, folder, workers)
-        tables = gather_tables(outcomes)
-        generated_model = False
-        if "classify" in stages and "morphometrics" in tables:
-            morphometrics = with_people(tables["morphometrics"], cohort.people)
-            if result := _classify(outcomes, morphometrics, cohort, settings, folder, workers, model):
-                generated_model = result.generated_model
-            tables = gather_tables(outcomes) | (result.tables if result else {})
-        tables |= {name: with_people(tables[name], cohort.people) for name in WITH_PEOPLE if name in tables}
-        tables |= cohort_statistics(tables, settings.statistics)
-        heading = Heading(stages, cohort.generated, generated_model, tuple(notices))
-        inputs = [path for person in people for path in person.files.values()]
-        return publish(folder, tables, cohort.people, heading, settings, inputs)
-
-
-def publish(
-    folder: StudyFolder,
-    tables: Mapping[str, pd.DataFrame],
-    people: pd.DataFrame,
-    heading: Heading,
-    settings: StudySettings,
-    inputs: Sequence[Path],
-) -> Study:
-    if heading.generated_jaws:
-        tables = {name: table.assign(source="generated") for name, table in tables.items()}
-    for name, table in tables.items():
-        write_table(table, folder.draft / f"{name}.csv")
-    try:
-        write_report(tables, people, heading, settings, folder.draft)
-    finally:  # a fault in the report must not cost the tables
-        record = StudyRecord(stages=list(folder.stages), settings=settings.model_dump(mode="json"))
-        if archive := folder.publish(record, inputs):
-            console.print(
-                f"The earlier study had results or edits that this run does not renew. It is now in {archive}"
-            )
-    return Study(folder.root, tables)
-
-
-def _with_edited_landmarks(person: Participant, folder: StudyFolder) -> Participant:
-    """Landmarks that were corrected where tmjlab wrote them count."""
-    written = participant_folder(person.name) / LANDMARKS
-    if not folder.edited(written):
-        return person
-    edited, named = folder.root / written, person.files.get("landmarks")
-    if named and not (named.is_file() and named.read_bytes() == edited.read_bytes()):
-        raise InputError(
-            f"{person.name} has two sets of corrected landmarks, {named} and {edited}. "
-            "Copy the one that you want over the other, or delete the second."
+    scanned = [person for person in people if any(step.stage == "mri" for step in steps_of(person, stages))]
+    if unsegmented := [person.name for person in scanned if "mri_model" not in person.files]:
+        problems.append(
+            f"{len(unsegmented)} of the cohort, such as {unsegmented[0]}, have an MRI, and no model is given to "
+            "segment it. Add --mri-model, give the discs in disc_left and disc_right, or remove the mri column."
         )
-    return replace(person, files={**person.files, "landmarks": named or edited})
+    missing = missing_inputs(people)
+    if problems:
+        raise InputError(listing(problems + missing))
+    if missing:
+        console.print(f"{listing(missing)}\nOnly the stages that need these will fail, and only for those people.")
 
 
-def _process_everybody(
-    people: Sequence[Participant], stages: tuple[str, ...], settings: StudySettings, folder: StudyFolder, workers: int
-) -> list[Outcome]:
-    jobs = [
-        Job(
-            person,
-            tuple(stage for stage in stages if stage not in person.skipped_stages),
-            settings,
-            folder.draft / participant_folder(person.name),
-        )
-        for person in people
+def _status_tables(
+    everybody: Sequence[Individual], excluded: pd.DataFrame, stages: tuple[str, ...]
+) -> dict[str, pd.DataFrame]:
+    rows = [row for each in everybody for row in each.status()]
+    rows += [
+        {"participant": row.participant, "stage": stage}
+        | {"status": "skipped", "message": f"Excluded: {row.reason}", "seconds": 0.0}
+        for row in excluded.itertuples()
+        for stage in stages
     ]
-    longest_first = sorted(jobs, key=lambda job: -len(job.stages))
-    prepare = partial(compile_solvers, settings) if "contact" in stages else None
-    outcomes = {}
-    with progress_bar(f"Jaws ({', '.join(stage for stage in stages if stage != 'classify')})", len(jobs)) as advance:
-        for job, outcome in run_jobs(process, longest_first, workers, prepare):
-            if isinstance(outcome, Crash):
-                outcome = Outcome(job.participant.name)
-                for stage in job.stages:
-                    outcome.status(stage, "failed", "The process died, in a solver or for lack of memory.")
-            for stage in set(stages) - set(job.stages):
-                outcome.status(stage, "skipped", job.participant.skipped_stages[stage])
-            outcomes[job] = outcome
-            advance()
-    return [outcomes[job] for job in jobs]
-
-
-def _classify(
-    outcomes: Sequence[Outcome],
-    morphometrics: pd.DataFrame,
-    cohort: Cohort,
-    settings: StudySettings,
-    folder: StudyFolder,
-    workers: int,
-    model: SavedModel | None,
-) -> "Classification | None":
-    """Run the stage, and add each person's status for it."""
-    from studies.classification import apply_model, train_and_evaluate  # torch takes seconds to load
-
-    measured = [outcome for outcome in outcomes if outcome.classifier_input]
-    jaws = {outcome.participant: jaw for outcome in measured if (jaw := outcome.classifier_input)}
-    try:
-        if model:
-            result = apply_model(model.classifier, jaws, folder, with_saliency=model.with_saliency)
-        else:
-            result = train_and_evaluate(jaws, morphometrics, settings, folder, workers, generated=cohort.generated)
-    except TmjlabError as error:
-        for outcome in measured:
-            outcome.status("classify", "failed", str(error))
-        return None
-    for outcome in measured:
-        cause = result.left_out.get(outcome.participant, "")
-        outcome.status("classify", "skipped" if cause else "ok", cause)
-    return result
+    return {"status": pd.DataFrame(rows)} | ({} if excluded.empty else {"exclusions": excluded})

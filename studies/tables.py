@@ -1,6 +1,8 @@
 """From each person's rows to the study's tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from importlib import import_module
+from itertools import batched
 
 import pandas as pd
 
@@ -9,8 +11,7 @@ from diffusion_metabolism.results import cohort_normaliser, normalised_change_pc
 from diffusion_metabolism.settings import SPECIES
 from studies.inference.outcomes import CONDITIONS, OUTCOMES
 from studies.inference.settings import StatisticsSettings
-from studies.stages import STAGES
-from studies.stages.job import Outcome
+from studies.store import Kept, Rows, Store
 
 # The tables that a reader would analyse, and so wants the cohort's own columns in.
 WITH_PEOPLE = (
@@ -22,18 +23,27 @@ WITH_PEOPLE = (
     "predictions",
     "saliency_regions",
 )
+BATCH_PEOPLE = 50
 
 
-def gather_tables(outcomes: Sequence[Outcome]) -> dict[str, pd.DataFrame]:
-    rows: dict[str, list[dict[str, object]]] = {}
-    for outcome in outcomes:
-        outcome.rows["status"].sort(key=lambda row: STAGES.index(str(row["stage"])))
-        for name, own in outcome.rows.items():
-            rows.setdefault(name, []).extend(own)
-    tables = {name: pd.DataFrame(each) for name, each in rows.items()}
+def gather_tables(people: Iterable[Rows]) -> dict[str, pd.DataFrame]:
+    """A few people at a time, since a row takes ten times the memory of its place in a table."""
+    parts: dict[str, list[pd.DataFrame]] = {}
+    for batch in batched(people, BATCH_PEOPLE):
+        for name, rows in joined(batch).items():
+            parts.setdefault(name, []).append(pd.DataFrame(rows))
+    tables = {name: pd.concat(each, ignore_index=True).infer_objects() for name, each in parts.items()}
     if "nutrients" in tables:
         tables["nutrients"] = _with_normalised_changes(tables["nutrients"])
     return tables
+
+
+def joined(parts: Iterable[Rows]) -> Rows:
+    rows: Rows = {}
+    for part in parts:
+        for name, own in part.items():
+            rows.setdefault(name, []).extend(own)
+    return rows
 
 
 def _with_normalised_changes(nutrients: pd.DataFrame) -> pd.DataFrame:
@@ -54,16 +64,32 @@ def with_people(table: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
     return table.merge(carried.rename(columns={name: f"{name}_cohort" for name in taken}), on="participant")
 
 
-def cohort_statistics(tables: Mapping[str, pd.DataFrame], settings: StatisticsSettings) -> dict[str, pd.DataFrame]:
-    if "morphometrics" not in tables or len(tables["morphometrics"]) <= 2:
+def cohort_statistics(
+    tables: Mapping[str, pd.DataFrame], settings: StatisticsSettings, store: Store
+) -> dict[str, Kept]:
+    """Each result is kept by the rows and columns that it is given."""
+    if len(shape := tables.get("morphometrics", pd.DataFrame())) <= 2:
         return {}
-    from studies.inference.groups import compare_groups  # statsmodels takes a second to load
-    from studies.inference.pca import component_tables
-    from studies.inference.regressions import regress_on_shape
-
-    shape = tables["morphometrics"]
-    results = component_tables(shape, LENGTHS) | {"regressions": regress_on_shape(tables)}
+    tested = {name: tables[name] for name in OUTCOMES if name in tables}
+    results = {
+        "pca": _kept(store, "pca.component_tables", shape[["participant", *LENGTHS]], LENGTHS),
+        "regressions": _kept(store, "regressions.regress_on_shape", tested),
+    }
     if "group" in shape and shape["group"].nunique() > 1:
-        tested = [(tables[name], outcomes) for name, outcomes in OUTCOMES.items() if name in tables]
-        results["group_differences"] = compare_groups(tested, settings)
-    return {name: table for name, table in results.items() if not table.empty}
+        grouped = [(table.dropna(subset="group"), OUTCOMES[name]) for name, table in tested.items()]
+        results["group_differences"] = _kept(store, "groups.compare_groups", grouped, settings)
+    return results
+
+
+def _kept(store: Store, function: str, *arguments: object) -> Kept:
+    """The function is imported only if it has to run, since statsmodels takes a second to load."""
+    module, _, name = f"studies.inference.{function}".rpartition(".")
+    return store.keep([module], (name, arguments), lambda _: getattr(import_module(module), name)(*arguments))
+
+
+def tables_of(results: Mapping[str, Kept]) -> dict[str, pd.DataFrame]:
+    """A result is one table, which takes its name, or several."""
+    tables: dict[str, pd.DataFrame] = {}
+    for name, kept in results.items():
+        tables |= result if isinstance(result := kept.result(), dict) else {name: result}
+    return {name: table for name, table in tables.items() if not table.empty}

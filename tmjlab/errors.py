@@ -1,5 +1,9 @@
 """Failures that a user can act on. Each message names the cause and the remedy, and is shown without a traceback."""
 
+from collections.abc import Sequence
+
+PROBLEMS_SHOWN = 200
+
 
 class TmjlabError(Exception):
     """Base of every expected failure."""
@@ -19,3 +23,11 @@ class OutOfRangeError(TmjlabError):
 
 class SolverError(TmjlabError):
     """A solver did not converge, so it has no result."""
+
+
+def listing(problems: Sequence[str]) -> str:
+    """One message for them all, so that the user can mend them in one go."""
+    if len(problems) == 1:
+        return problems[0]
+    rest = [f"and {len(problems) - PROBLEMS_SHOWN} more"] if len(problems) > PROBLEMS_SHOWN else []
+    return "\n  ".join([f"{len(problems)} problems:", *problems[:PROBLEMS_SHOWN], *rest])

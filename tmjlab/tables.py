@@ -18,6 +18,7 @@ from tmjlab.files import atomic_path
 
 MAX_TABLE_BYTES = 500 * 2**20
 HEADER_SEARCH_ROWS = 50
+ROWS_NAMED = 20
 SEPARATORS = ",;\t|"
 MISSING_NUMBERS = frozenset({"", "na", "n/a", "nan", "null", "none", "#n/a", "-", "."})
 MEANT_AS_NUMBER = re.compile(
@@ -76,11 +77,17 @@ class Table:
         return values.to_numpy(copy=True)
 
     def _bad_cell(self, column: str, where: pd.Series, cause: str) -> InputError:
-        row = where.idxmax()
+        row, *others = where.index[where]
+        also = f", as in {rows_named(others)}" if others else ""
         return InputError(
-            f"{self.path.name}, row {row}, column {self.headings[column]!r}: {self.cells[column][row]!r} {cause}. "
-            "Write plain numbers such as 1234.5, and leave unknown cells empty."
+            f"{self.path.name}, row {row}, column {self.headings[column]!r}: {self.cells[column][row]!r} {cause}"
+            f"{also}. Write plain numbers such as 1234.5, and leave unknown cells empty."
         )
+
+
+def rows_named(numbers: Collection[int]) -> str:
+    rest = f" and {len(numbers) - ROWS_NAMED} more" if len(numbers) > ROWS_NAMED else ""
+    return f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, list(numbers)[:ROWS_NAMED]))}{rest}"
 
 
 def read_table(path: Path, required: Collection[str]) -> Table:
@@ -145,7 +152,7 @@ def _tabulate(path: Path, rows: list[list[str]], header: int, separator: str | N
     last_named = np.flatnonzero(keys != "")[-1]
     if (overflow := (cells.iloc[:, last_named + 1 :] != "").any(axis=1)).any():
         raise InputError(
-            f"{path.name}, row {overflow.idxmax()}: more cells than the header has names. "
+            f"{path.name}, {rows_named(cells.index[overflow])}: more cells than the header has names. "
             "Name every column, and quote cells that hold the separator."
         )
     if repeated := [key for key, count in Counter(keys[keys != ""]).items() if count > 1]:

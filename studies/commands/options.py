@@ -26,6 +26,10 @@ Model = Annotated[Path, typer.Argument(metavar="MODEL", help="classifier.safeten
 Out = Annotated[Path, typer.Option("--out", "-o", help="A new or empty folder, or an earlier study to renew.")]
 SettingsFile = Annotated[Path | None, typer.Option("--settings", help="A TOML file that overrides any constant.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Processes. By default one a core, and at most 8.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers share your files, to run on.")
+]
+MriModel = Annotated[Path | None, typer.Option(help="From `tmjlab mri train`. It finds the discs in the mri column.")]
 Label = Annotated[str | None, typer.Option(help="The mandible's name or number, in label maps that hold several.")]
 Forces = Annotated[str | None, typer.Option(help="Bite forces in N. By default 11,30,60.")]
 At = Annotated[BitePoint | None, typer.Option(help="Where the jaw bites. By default the incisor.")]

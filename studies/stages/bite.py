@@ -1,31 +1,52 @@
 """From the mandible to muscle and joint forces at each bite force."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from anatomy.model import Mandible
+from anatomy.model import Mandible, Surface
 from musculoskeletal.attachments import read_attachments
 from musculoskeletal.balance import ForceHistory
 from musculoskeletal.bite import BiteResult, solve_bite
 from musculoskeletal.export import save_analysis
 from musculoskeletal.model import JawModel, build_model
+from musculoskeletal.settings import DEFAULTS
 from musculoskeletal.trial import Trial, pattern_at, read_trial, solve_trial
+from studies.cohort import Participant
 from studies.pictures.trial import draw_trial
+from studies.settings import StudySettings
 from studies.stages.job import Job, Outcome
+from studies.stages.steps import RECORDINGS
 from tmjlab.tables import write_table
 
-RECORDINGS = ("emg", "mvc", "bite_force", "motion")
+NO_BONE = Surface(np.empty((0, 3)), np.empty((0, 3), int))
 
 
-def run(job: Job, outcome: Outcome, mandible: Mandible) -> list[BiteResult]:
-    files, settings, protocol = job.participant.files, job.settings.bite, job.settings.protocol
-    attachments = read_attachments(files["attachments"], mandible, settings) if "attachments" in files else None
-    model = build_model(mandible, attachments, settings)
-    recordings = {name: files[name] for name in RECORDINGS if name in files}
-    trial = read_trial(**recordings, settings=settings) if recordings else None
-    bites = [_held_bite(model, force_n, trial, job) for force_n in protocol.bite_forces_n]
+def model_of(person: Participant, mandible: Mandible, settings: StudySettings) -> JawModel:
+    path = person.files.get("attachments")
+    return build_model(mandible, read_attachments(path, mandible, settings.bite) if path else None, settings.bite)
+
+
+def trial_of(person: Participant, settings: StudySettings) -> Trial | None:
+    recordings = {name: person.files[name] for name in RECORDINGS if name in person.files}
+    return read_trial(**recordings, settings=settings.bite) if recordings else None
+
+
+def held_bite(model: JawModel, force_n: float, trial: Trial | None, settings: StudySettings) -> BiteResult:
+    """A recording with bite force lends the EMG and the pose that it had at this force."""
+    at = settings.protocol.bite_point
+    if trial is None or trial.bite_force_n is None:
+        return solve_bite(model, force_n, at=at)
+    pattern = pattern_at(trial, force_n, settings.bite)
+    return solve_bite(model, force_n, at=at, emg=pattern.emg, pose=pattern.pose)
+
+
+def run(job: Job, outcome: Outcome) -> dict[str, object]:
+    mandible, protocol = job.earlier.of("measure")["mandible"], job.settings.protocol
+    model, trial = model_of(job.participant, mandible, job.settings), trial_of(job.participant, job.settings)
+    bites = [held_bite(model, force_n, trial, job.settings) for force_n in protocol.bite_forces_n]
     if trial:
         _write_trial(model, solve_trial(model, trial, at=protocol.bite_point), job.folder)
     save_analysis(model, bites[-1], job.folder / "opensim")
@@ -59,16 +80,8 @@ def run(job: Job, outcome: Outcome, mandible: Mandible) -> list[BiteResult]:
                 moment_arm_mm=bite.moment_arms_mm[index],
                 attachments=bite.attachments,
             )
-    return bites
-
-
-def _held_bite(model: JawModel, force_n: float, trial: Trial | None, job: Job) -> BiteResult:
-    """A recording with bite force lends the EMG and the pose that it had at this force."""
-    at = job.settings.protocol.bite_point
-    if trial is None or trial.bite_force_n is None:
-        return solve_bite(model, force_n, at=at)
-    pattern = pattern_at(trial, force_n, job.settings.bite)
-    return solve_bite(model, force_n, at=at, emg=pattern.emg, pose=pattern.pose)
+    # The study already holds the bone and the settings, and `PersonResults.jaw_model` puts them back.
+    return {"bites": bites, "model": replace(model, bone=NO_BONE, settings=DEFAULTS)}
 
 
 def _write_trial(model: JawModel, history: ForceHistory, folder: Path) -> None:

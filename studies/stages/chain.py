@@ -1,82 +1,111 @@
-"""One person through the stages. A failure is recorded, and stops only what builds on it."""
+"""One person through their steps. A failure is recorded, and stops only what builds on it."""
 
-import time
+import re
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from importlib import import_module
 from importlib.util import find_spec
+from operator import attrgetter
+from pathlib import Path
 
-from anatomy.model import SIDES
+from studies.cohort import Participant
+from studies.folder import participant_folder
+from studies.inputs import input_digest
+from studies.results import PersonResults
 from studies.settings import StudySettings
-from studies.stages import NEEDS
 from studies.stages.job import Job, Outcome
+from studies.stages.steps import Step, steps_of
+from studies.store import Kept, Store, key_of
+from studies.versions import code_version
 from tmjlab.errors import InputError, TmjlabError
 from tmjlab.files import write_text
 
 
-class Attempts:
-    """The time and the failures of each stage, which may be attempted once for each side."""
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """One person's work. The store says how far it has come."""
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.seconds: dict[str, float] = {}
-        self.failures: dict[str, list[str]] = {}
+    participant: Participant
+    stages: tuple[str, ...]
+    settings: StudySettings
+    store: Store
+    digests: Mapping[str, str]  # of the input files, by column
+    code: Mapping[str, str]  # the version of each step's module, as the run began
 
-    @contextmanager
-    def of(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
+    @property
+    def steps(self) -> list[Step]:
+        return steps_of(self.participant, self.stages)
+
+    def progress(self) -> tuple[dict[str, Kept], tuple[Step, str] | None]:
+        """The steps that are done, and the next to do, with its key."""
+        done: dict[str, Kept] = {}
+        for step in self.steps:
+            if all(name in done and not done[name].failure for name in step.needs):
+                if not (kept := self.store.find(key := self._key(step, done))):
+                    return done, (step, key)
+                done[step.name] = kept
+        return done, None
+
+    def _key(self, step: Step, done: Mapping[str, Kept]) -> str:
+        person = self.participant
+        # Messages quote a file's name, and the whole path of one that is missing.
+        files = {
+            column: (path.name, self.digests[column] or str(path))
+            for column, path in person.files.items()
+            if column in step.files
+        }
+        return key_of(
+            step.name,
+            self.code[step.module],
+            person.name,
+            sorted(files.items()),
+            [getattr(person, trait) for trait in step.traits],
+            [attrgetter(key)(self.settings) for key in step.settings],
+            {name: done[name].digest for name in step.needs + step.uses if name in done},
+        )
+
+    def give_up(self, cause: str) -> None:
+        """Fail the step that a dead process was on, for this run only, so that the person's other steps can go on."""
+        if pending := self.progress()[1]:
+            with self.store.adding(pending[1]) as draft:
+                draft.failure, draft.lasting = cause, False
+
+
+def module_version(step: Step) -> str:
+    return code_version(f"studies.stages.{step.module}")
+
+
+def process(chain: Chain) -> None:
+    while True:
+        done, pending = chain.progress()
+        if not pending:
+            return
+        _compute(chain, *pending, done)
+
+
+def _compute(chain: Chain, step: Step, key: str, done: Mapping[str, Kept]) -> None:
+    name, files = chain.participant.name, chain.participant.files
+    person = replace(chain.participant, files={column: files[column] for column in step.files if column in files})
+    earlier = {each: done[each].folder for each in step.needs + step.uses if each in done and not done[each].failure}
+    run = import_module(f"studies.stages.{step.module}").run
+    with chain.store.adding(key) as draft:
+        folder = draft.files / participant_folder(name)
+        job = Job(person, chain.settings, folder, PersonResults(name, earlier, {}, chain.settings))
         try:
-            yield
+            draft.result = run(job, Outcome(name, draft.rows), *([step.side] if step.side else []))
         except TmjlabError as error:
-            self.failures.setdefault(stage, []).append(str(error))
+            draft.failure = str(error)
         except Exception as error:  # a fault of ours must not cost the other people their results
-            write_text(self.job.folder / f"{stage}_error.txt", traceback.format_exc())
-            message = f"Unexpected {type(error).__name__}: {error}. Please report it, with {stage}_error.txt."
-            self.failures.setdefault(stage, []).append(message)
-        self.seconds[stage] = self.seconds.get(stage, 0) + time.perf_counter() - start
-
-    def record(self, outcome: Outcome) -> None:
-        earlier = next((name for name in NEEDS if name in self.failures), None)
-        for stage in self.job.stages:
-            if stage in self.failures:
-                outcome.status(stage, "failed", " ".join(dict.fromkeys(self.failures[stage])), self.seconds[stage])
-            elif stage in self.seconds:
-                one_joint = earlier is not None and NEEDS[stage] == earlier
-                message = f"One joint only, since {earlier} failed for the other." if one_joint else ""
-                outcome.status(stage, "ok", message, self.seconds[stage])
-            elif stage != "classify" or earlier == "measure":  # otherwise that is settled for the whole cohort
-                outcome.status(stage, "skipped", f"Needs {earlier}, which failed.")
-
-
-def process(job: Job) -> Outcome:
-    """Engines are imported as their stages come up, so that measuring needs neither OpenSim nor dolfinx."""
-    outcome, attempts = Outcome(job.participant.name), Attempts(job)
-    mandible = bites = None
-    from studies.stages import measure
-
-    with attempts.of("measure"):
-        mandible = measure.run(job, outcome)
-    if mandible and "bite" in job.stages:
-        from studies.stages import bite
-
-        with attempts.of("bite"):
-            bites = bite.run(job, outcome, mandible)
-    if mandible and bites and "contact" in job.stages:
-        from studies.pictures.joint import draw_joints
-        from studies.stages import contact, nutrients
-
-        joints, solutes = {}, {}
-        for side in SIDES:
-            with attempts.of("contact"):
-                joints[side] = contact.run(job, outcome, side, mandible, bites)
-            if side in joints and "nutrients" in job.stages:
-                with attempts.of("nutrients"):
-                    solutes[side] = nutrients.run(job, outcome, joints[side])
-        if joints:
-            with attempts.of("contact"):
-                draw_joints(mandible, joints, solutes, job.settings, job.folder / "joints.png")
-    attempts.record(outcome)
-    return outcome
+            write_text(folder / f"{step.name}_error.txt", traceback.format_exc())
+            draft.failure = f"Unexpected {type(error).__name__}: {error}. Please report it, with {step.name}_error.txt."
+            draft.lasting = False
+        for column, path in person.files.items():
+            if input_digest(column, path) != chain.digests[column]:
+                draft.failure = f"{path}: changed during the run, or this worker cannot see it. Run the study again."
+                draft.lasting = False
+        if draft.failure:
+            draft.result, draft.rows = None, {}
 
 
 def check_engines(stages: tuple[str, ...]) -> None:
@@ -91,5 +120,11 @@ def compile_solvers(settings: StudySettings) -> None:
     from diffusion_metabolism import nutrients
     from fem import contact
 
-    contact.warm_up(settings.contact)
-    nutrients.warm_up()
+    while True:
+        try:
+            contact.warm_up(settings.contact)
+            return nutrients.warm_up()
+        except TimeoutError as error:  # a run was killed as it compiled, and FFCx waits for that form for ever
+            if not (claim := re.search(r"remove (.+\.c)\)", str(error))):
+                raise
+            Path(claim[1]).unlink()

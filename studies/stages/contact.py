@@ -1,33 +1,40 @@
 """From one joint and its forces to contact in the disc."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from anatomy.joint import joint_geometry
-from anatomy.model import Mandible, Side
+from anatomy.model import JointGeometry, Mandible, Side
 from fem.contact import solve_contact
 from fem.export import write_vtu
-from fem.joint import Joint, build_joint, constant_load
-from fem.results import ContactResult
-from musculoskeletal.bite import BiteResult
+from fem.joint import build_joint, constant_load
+from studies.cohort import Participant
+from studies.results import LoadedJoint
 from studies.stages.job import Job, Outcome, scalars
+from tmjlab.errors import AnatomyError
+
+if TYPE_CHECKING:
+    from studies.stages.mri import MriResult
 
 
-@dataclass(frozen=True, eq=False)
-class LoadedJoint:
-    joint: Joint
-    bites: list[ContactResult]  # at each of the protocol's bite forces
-
-
-def run(job: Job, outcome: Outcome, side: Side, mandible: Mandible, bites: Sequence[BiteResult]) -> LoadedJoint:
-    person, settings, protocol = job.participant, job.settings.contact, job.settings.protocol
+def geometry_with(person: Participant, mandible: Mandible, side: Side, mri: "MriResult | None") -> JointGeometry:
+    """A joint that the MRI shows and cannot measure fails. One that it does not show keeps the generic disc."""
+    if mri and side in mri.refused:
+        raise AnatomyError(mri.refused[side])
     disc, fossa = (person.files.get(f"{part}_{side}") for part in ("disc", "fossa"))
-    joint = build_joint(joint_geometry(mandible, side, disc=disc, fossa=fossa, surfaces=person.surfaces), settings)
+    geometry = joint_geometry(mandible, side, disc=disc, fossa=fossa, surfaces=person.surfaces)
+    return replace(geometry, disc=mri.discs.get(side)) if mri else geometry
+
+
+def run(job: Job, outcome: Outcome, side: Side) -> LoadedJoint:
+    settings, protocol = job.settings.contact, job.settings.protocol
+    measured, bites = job.earlier.of("measure"), job.earlier.of("bite")["bites"]
+    joint = build_joint(geometry_with(job.participant, measured["mandible"], side, job.earlier.of("discs")), settings)
     loads = {("bite", bite.bite_force_n): bite.joint_loads[side] for bite in bites}
     loads |= {("constant", load_n): constant_load(side, load_n, settings) for load_n in protocol.constant_loads_n}
     results = solve_contact(joint, list(loads.values()), settings)
 
-    head_mm2 = next(row["condyle_area_mm2"] for row in outcome.rows["morphometrics"] if row["side"] == side)
+    head_mm2 = measured["measures"].sides[side].condyle_area_mm2
     for (load_case, load_n), result in zip(loads, results, strict=True):
         row = {"side": side, "load_case": load_case, "load_n": load_n} | scalars(result)
         outcome.add("contact", **row, condyle_contact_share=result.contact_area_mm2 / head_mm2)

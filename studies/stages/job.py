@@ -1,4 +1,4 @@
-"""One person's work, and what comes back from it."""
+"""What one step of one person's work is given, and the rows that it adds."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,15 +6,17 @@ from typing import Any
 
 from anatomy.model import Floats, Indices, JawFrame, Surface
 from studies.cohort import Participant
+from studies.results import PersonResults
 from studies.settings import StudySettings
+from studies.store import Rows
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    participant: Participant
-    stages: tuple[str, ...]
+    participant: Participant  # with only the files that the step declares
     settings: StudySettings
-    folder: Path  # for this person's files
+    folder: Path  # for the step's files
+    earlier: PersonResults  # of the steps that it declares
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,7 @@ class ClassifierInput:
 @dataclass
 class Outcome:
     participant: str
-    rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # by table
-    classifier_input: ClassifierInput | None = None
+    rows: Rows = field(default_factory=dict)
 
     def add(self, table: str, /, **values: object) -> None:
         self.rows.setdefault(table, []).append({"participant": self.participant, **values})
@@ -40,9 +41,6 @@ class Outcome:
         """`kind` is "flag" for a doubt that a person should look at, and "assumption" for what was filled in."""
         for message in messages:
             self.add("checks", stage=stage, kind=kind, message=str(message))
-
-    def status(self, stage: str, status: str, message: str = "", seconds: float = 0.0) -> None:
-        self.add("status", stage=stage, status=status, message=message, seconds=round(seconds, 2))
 
 
 def scalars(result: object) -> dict[str, Any]:

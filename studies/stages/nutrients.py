@@ -1,13 +1,18 @@
 """From one loaded disc to its oxygen, glucose, lactate and ATP."""
 
+from dataclasses import replace
+
+import numpy as np
+
+from anatomy.model import Side
 from diffusion_metabolism.export import write_series
 from diffusion_metabolism.nutrients import solve_nutrients
-from diffusion_metabolism.results import NutrientResult
-from studies.stages.contact import LoadedJoint
+from diffusion_metabolism.results import NutrientResult, Snapshot
 from studies.stages.job import Job, Outcome, scalars
 
 
-def run(job: Job, outcome: Outcome, loaded: LoadedJoint) -> NutrientResult:
+def run(job: Job, outcome: Outcome, side: Side) -> NutrientResult:
+    loaded = job.earlier.of(f"contact_{side}")
     joint, protocol = loaded.joint, job.settings.protocol
     states = [bite.disc for bite in loaded.bites]
     result = solve_nutrients(joint.disc, states, job.settings.nutrients, keep_frames=protocol.fields == "all")
@@ -37,4 +42,10 @@ def run(job: Job, outcome: Outcome, loaded: LoadedJoint) -> NutrientResult:
         if protocol.fields == "all" or (protocol.fields == "strongest" and response is result.loads[-1]):
             target = job.folder / "fields" / f"nutrients_{joint.side}_bite_{force_n:g}N.pvd"
             write_series(result.mesh, response.frames or (result.unloaded, response.final), target)
-    return result
+    loads = tuple(replace(response, final=_smaller(response.final), frames=()) for response in result.loads)
+    return replace(result, unloaded=_smaller(result.unloaded), loads=loads)
+
+
+def _smaller(snapshot: Snapshot) -> Snapshot:
+    """Stored fields are only ever drawn."""
+    return replace(snapshot, fields={name: field.astype(np.float32) for name, field in snapshot.fields.items()})

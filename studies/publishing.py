@@ -1,0 +1,159 @@
+"""The end of a run: the tables, the pages that have changed, and the record of what went into them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from studies.folder import InputFile, StudyFolder, StudyRecord, participant_folder
+from studies.individuals import Individual
+from studies.report import page
+from studies.results import PersonResults
+from studies.settings import StudySettings
+from studies.store import Kept, Output, Rows, Store, key_of
+from studies.tables import joined
+from studies.versions import code_version, library_versions
+from studies.workers import Crash, Pool, run_jobs
+from tmjlab.errors import SolverError
+from tmjlab.files import sha256
+from tmjlab.progress import console, progress_bar
+from tmjlab.settings import list_constants
+from tmjlab.tables import write_table
+
+CLASSIFIER_ROWS = ("predictions", "saliency_regions", "saliency_people")
+PAGE_ROWS = ("status", "checks", "morphometrics", "joint_forces", "muscle_forces", "contact", "nutrients", "mri")
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    folder: Path
+    tables: Mapping[str, pd.DataFrame]  # under their file names, without .csv
+    computed: Sequence[tuple[str, str]] = ()  # what was not kept from an earlier run: (participant or "", step)
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        status = self.tables.get("status", pd.DataFrame(columns=["participant", "status"]))
+        return status[status["status"] == "failed"]
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    tables: Mapping[str, pd.DataFrame]
+    people: pd.DataFrame
+    heading: page.Heading
+    settings: StudySettings
+    everybody: Sequence[Individual] = ()
+    results: Mapping[str, Kept] = field(default_factory=dict)  # of the whole cohort
+    sources: Sequence[Path] = ()  # inputs that belong to no one person
+    spared: Sequence[Path] = ()  # folders of the store that are not results, and are still of use
+
+
+@dataclass(frozen=True, eq=False)
+class _PageJob:
+    key: str
+    individual: Individual
+    person: dict[str, object]
+    rows: Rows  # those that the person's own steps do not give
+    outputs: Mapping[str, Output]  # likewise
+    heading: page.Heading
+
+
+def publish(folder: StudyFolder, store: Store, contents: Contents, workers: Pool = 1) -> Study:
+    tables, people, heading, settings = contents.tables, contents.people, contents.heading, contents.settings
+    if heading.generated_jaws:
+        tables = {name: table.assign(source="generated") for name, table in tables.items()}
+    for name, table in tables.items():
+        write_table(table, folder.draft / f"{name}.csv")
+    kept = {(each.name, step): done for each in contents.everybody for step, done in each.done.items()}
+    kept |= {("", name): result for name, result in contents.results.items()}
+    try:
+        # The tables' files stand for them, as they are quicker to hash.
+        written = {path.name: sha256(path) for path in sorted(folder.draft.iterdir())}
+        kept["", "report"] = store.keep(
+            [page.__name__],
+            (written, people, heading, settings),
+            lambda out: page.write_report(tables, people, heading, settings, out),
+        )
+        kept |= {(name, "page"): done for name, done in _person_pages(contents, store, workers)}
+    except Exception:  # a fault in the report must not cost the tables
+        _put_in_place(folder, contents, list(kept.values()))
+        raise
+    _put_in_place(folder, contents, list(kept.values()))
+    store.retain({*(each.folder for each in kept.values()), *contents.spared})
+    return Study(folder.root, tables, [name for name, each in kept.items() if each.fresh])
+
+
+def _person_pages(contents: Contents, store: Store, workers: Pool) -> Iterator[tuple[str, Kept]]:
+    """A page holds nothing of other people, so one person's change does not rebuild the rest."""
+    waiting = []
+    for job in _page_jobs(contents):
+        if kept := store.find(job.key):
+            yield job.individual.name, kept
+        else:
+            waiting.append(job)
+    if not waiting:
+        return
+    with progress_bar("Pages", len(waiting)) as advance:
+        for job, crash in run_jobs(_write_page, waiting, workers):
+            if not (kept := store.find(job.key)):
+                raise SolverError(f"The page of {job.individual.name} was not written. {(crash or Crash()).cause}")
+            yield job.individual.name, kept
+            advance()
+
+
+def _page_jobs(contents: Contents) -> Iterator[_PageJob]:
+    scored: dict[str, Rows] = {}
+    for name in sorted(contents.tables.keys() & CLASSIFIER_ROWS):
+        for row in contents.tables[name].to_dict("records"):
+            scored.setdefault(row["participant"], {}).setdefault(name, []).append(row)
+    maps: dict[Path, dict[str, Output]] = {}
+    for result in contents.results.values():
+        for name, output in result.files.items():
+            maps.setdefault(Path(*Path(name).parts[:2]), {})[name] = output
+    common = key_of(code_version(page.__name__), contents.heading, contents.settings)
+    people = {person["participant"]: person for person in contents.people.to_dict("records")}
+    for each in contents.everybody:
+        status = [{name: value for name, value in row.items() if name != "seconds"} for row in each.status()]
+        rows, outputs = {"status": status} | scored.get(each.name, {}), maps.get(participant_folder(each.name), {})
+        steps = [kept.folder.name for kept in each.done.values()]
+        key = key_of(common, people[each.name], rows, steps, each.flags, [file.sha256 for file in outputs.values()])
+        yield _PageJob(key, each, people[each.name], rows, outputs, contents.heading)
+
+
+def _write_page(job: _PageJob) -> None:
+    each = job.individual
+    own, settings = participant_folder(each.name), each.chain.settings
+    outputs = {name: output for kept in each.done.values() for name, output in kept.files.items()} | dict(job.outputs)
+    files = {Path(name).relative_to(own).as_posix(): output.path for name, output in outputs.items()}
+    results = PersonResults(each.name, {step: kept.folder for step, kept in each.succeeded.items()}, files, settings)
+    rows = joined([{name: [] for name in PAGE_ROWS + CLASSIFIER_ROWS}, each.rows(), job.rows])
+    with each.chain.store.adding(job.key) as draft:
+        (draft.files / own).mkdir(parents=True)
+        page.write_person_page(results, job.person, rows, job.heading, settings, draft.files / own)
+
+
+def _put_in_place(folder: StudyFolder, contents: Contents, kept: Sequence[Kept]) -> None:
+    chains = [each.chain for each in contents.everybody]
+    constants = list_constants(contents.settings)
+    record = StudyRecord(
+        stages=list(folder.stages),
+        settings=contents.settings.model_dump(mode="json"),
+        versions=library_versions(),
+        code={module: version for chain in chains for module, version in chain.code.items()},
+        seeds={each.key: each.value for each in constants if each.key.endswith("seed") and isinstance(each.value, int)},
+        sources=[InputFile(path=str(path.absolute()), sha256=sha256(path)) for path in contents.sources],
+        inputs={
+            chain.participant.name: {
+                column: InputFile(path=str(chain.participant.files[column]), sha256=digest)
+                for column, digest in chain.digests.items()
+            }
+            for chain in chains
+        },
+        results={
+            each.name: {step: done.folder.name for step, done in each.succeeded.items()} for each in contents.everybody
+        },
+    )
+    inputs = [*contents.sources, *(path for chain in chains for path in chain.participant.files.values())]
+    if archive := folder.publish(record, inputs, {name: file for each in kept for name, file in each.files.items()}):
+        console.print(f"The earlier study had results or edits that this run does not renew. It is now in {archive}")
