@@ -1,0 +1,153 @@
+"""Folders of images: PNG files, a table that lists them, and `about.json`, which says what they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
+from pydantic import BaseModel, ValidationError
+
+from cbct_synthesis.settings import VIEWS
+from tmjlab.errors import InputError
+from tmjlab.files import write_text
+from tmjlab.tables import read_table, write_table
+
+type Pixels = NDArray[np.uint8]  # [row, column] or [image, row, column]
+
+ABOUT, SLICES_TABLE, SAMPLES_TABLE, SHEET = "about.json", "slices.csv", "samples.csv", "sheet.jpg"
+SHEET_COLUMNS, TILE_PX, CAPTION_PX = 12, 128, 16
+GENERATED = "From generated jaws, not from patients: of no clinical use."
+SYNTHETIC = "Synthetic image, made by tmjlab. Not a scan of a patient, and not for diagnosis."
+UNCHECKED = "Synthetic image, made by tmjlab. NOT CHECKED for copies of patients: do not share."
+
+
+class About(BaseModel):
+    """Holds no path, no time and nothing from a header."""
+
+    format_version: Literal[1] = 1
+    kind: Literal["scans", "slices", "model", "private", "samples"]
+    notice: str = ""
+    generated: bool = False  # whether generated scans went into it
+    details: dict[str, Any] = {}
+
+    def write(self, folder: Path) -> None:
+        write_text(folder / ABOUT, self.model_dump_json(indent=2) + "\n")
+
+
+def read_about(folder: Path) -> About | None:
+    if not (folder / ABOUT).is_file():
+        return None
+    try:
+        return About.model_validate_json((folder / ABOUT).read_bytes())
+    except ValidationError as error:
+        raise InputError(f"{folder / ABOUT}: damaged, or from a newer tmjlab. Copy it again, or upgrade.") from error
+
+
+def require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: already holds something. Choose a new or empty folder.")
+
+
+def beside(folder: Path, suffix: str) -> Path:
+    """Private things lie next to their folder, so that sharing the folder does not share them."""
+    whole = folder.resolve()
+    return whole.with_name(whole.name + suffix)
+
+
+def key_path(folder: Path, given: Path | None) -> Path:
+    key = given or beside(folder, ".key.csv")
+    if key.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{key}: the key would lie inside {folder}, and be shared with it. Put it elsewhere.")
+    if key.exists():
+        raise InputError(f"{key}: already exists, and a key is never replaced. Move it, or name another with --key.")
+    return key
+
+
+def write_key(table: pd.DataFrame, key: Path) -> None:
+    write_table(table, key)
+    key.chmod(0o600)
+
+
+@dataclass(frozen=True, eq=False)
+class ImageSet:
+    """Square grey images, and a row of text for each: `view`, and for real slices `patient` and `split`."""
+
+    pixels: Pixels
+    rows: pd.DataFrame
+    generated: bool = False
+
+    def where(self, **wanted: str) -> "ImageSet":
+        chosen = (self.rows[list(wanted)] == pd.Series(wanted)).all(axis=1).to_numpy()
+        return ImageSet(self.pixels[chosen], self.rows[chosen].reset_index(drop=True), self.generated)
+
+
+def read_slices(folder: Path, size_px: int) -> ImageSet:
+    slices = _read_images(folder / SLICES_TABLE, "slices", size_px, patient=None, split=("train", "test"))
+    in_both = slices.rows.groupby("patient")["split"].nunique() > 1
+    if in_both.any():
+        raise InputError(
+            f"{folder / SLICES_TABLE}: patient {in_both.idxmax()} has both training and test slices. Choose one split."
+        )
+    return slices
+
+
+def read_samples(folder: Path) -> ImageSet:
+    return _read_images(folder / SAMPLES_TABLE, "sample", None)
+
+
+def _read_images(path: Path, command: str, size_px: int | None, **columns: Sequence[str] | None) -> ImageSet:
+    """`columns` must be filled, and hold one of the given words where there are any."""
+    if not path.is_file():
+        raise InputError(f"{path.parent}: has no {path.name}. Give a folder that `tmjlab cbct {command}` wrote.")
+    columns |= {"file": None, "view": VIEWS}
+    rows = read_table(path, list(columns)).cells
+    if rows.empty:
+        raise InputError(f"{path}: lists no images. Run `tmjlab cbct {command}` again, and read what it says.")
+    for column, words in columns.items():
+        rows[column] = rows[column].str.casefold() if words else rows[column]
+        if (bad := ~rows[column].isin(words) if words else rows[column] == "").any():
+            raise InputError(f"{path}, row {bad.idxmax()}: {column} must be {' or '.join(words or ['filled in'])}.")
+    images = []
+    for name in rows["file"]:
+        try:
+            with Image.open(path.parent / name) as image:
+                if image.mode not in ("L", "RGB", "RGBA", "P") or image.width != image.height:
+                    raise InputError(f"{path.parent / name}: not a square 8-bit image. Save it as one.")
+                size_px = size_px or image.width
+                images.append(resized(np.asarray(image.convert("L")), size_px))
+        except OSError as error:
+            raise InputError(f"{path.parent / name}: missing or damaged. Restore it, or remove its row.") from error
+    about = read_about(path.parent)
+    return ImageSet(np.stack(images), rows.reset_index(drop=True), bool(about and about.generated))
+
+
+def resized(pixels: Pixels, size_px: int) -> Pixels:
+    if pixels.ndim == 3:
+        return np.stack([resized(image, size_px) for image in pixels])
+    return np.asarray(Image.fromarray(pixels).resize((size_px, size_px), Image.Resampling.BICUBIC))
+
+
+def png(pixels: Pixels, description: str = "", *, compress: bool = True) -> bytes:
+    info, encoded = PngInfo(), BytesIO()
+    if description:
+        info.add_text("Description", description)
+    Image.fromarray(pixels).save(encoded, "PNG", pnginfo=info, compress_level=6 if compress else 0)
+    return encoded.getvalue()
+
+
+def write_sheet(path: Path, rows: Sequence[tuple[str, Pixels]], description: str) -> None:
+    """A captioned row for each set of images. It is a JPEG, so that `*.png` finds the data alone."""
+    columns = min(SHEET_COLUMNS, max(4, *(len(images) for _, images in rows)))
+    sheet = Image.new("L", (columns * TILE_PX, len(rows) * (TILE_PX + CAPTION_PX)))
+    for number, (caption, images) in enumerate(rows):
+        top = number * (TILE_PX + CAPTION_PX)
+        ImageDraw.Draw(sheet).text((4, top + 2), caption, fill=255)
+        for column, image in enumerate(images[:columns]):
+            sheet.paste(Image.fromarray(resized(image, TILE_PX)), (column * TILE_PX, top + CAPTION_PX))
+    sheet.save(path, quality=90, comment=description)
