@@ -27,14 +27,23 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "text.parse_math": False,  # users' names are text
     "svg.hashsalt": "tmjlab",  # the same figure is the same file
+    "pdf.fonttype": 42,  # TrueType, which journals ask for
+}
+# With no date in it, the same figure is the same file.
+SAVE_OPTIONS: dict[str, Any] = {
+    ".svg": {"metadata": {"Date": None}},
+    ".pdf": {"metadata": {"CreationDate": None}},
+    ".png": {"pil_kwargs": {"compress_level": 3}},
 }
 
 
 @contextmanager
 def figure(target: Path, width_in: float, height_in: float, *, fit_labels: bool = True) -> Iterator[Figure]:
-    """Yield a figure, and save it as PNG or SVG. Fitting labels takes a second drawing pass."""
-    with mpl.rc_context(STYLE), atomic_path(target) as partial:
+    """Yield a figure, and save it as PNG, or as SVG with a PDF beside it. Fitting labels takes another drawing pass."""
+    with mpl.rc_context(STYLE):
         canvas = Figure(figsize=(width_in, height_in), dpi=120, layout="constrained" if fit_labels else None)
         yield canvas
-        options = {"metadata": {"Date": None}} if target.suffix == ".svg" else {"pil_kwargs": {"compress_level": 3}}
-        canvas.savefig(partial, **options)
+        for path in [target, target.with_suffix(".pdf")] if target.suffix == ".svg" else [target]:
+            with atomic_path(path) as partial:
+                canvas.savefig(partial, **SAVE_OPTIONS[path.suffix])
+            canvas.set_layout_engine(None)  # the labels stay where they were fitted

@@ -1,24 +1,24 @@
-"""Plots of a whole cohort. Each point is a person: the mean of their two sides."""
+"""Plots of a whole cohort, at the width of a journal's page. Each point is a person: the mean of their two sides."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import cycle, groupby
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from anatomy.model import REGIONS
-from studies.inference.outcomes import SHAPE_MEASURES, basis_of, person_means
 from studies.pictures.canvas import FAINT, INK, PALETTE, figure
-from studies.report.wording import title_of
+from studies.report.findings import Tables, Trend
+from studies.report.wording import p_text, title_of
 
-# The table, the outcome, the measure of shape and the column of loads.
-MECHANISMS = (
-    ("joint_forces", "joint_force_n", "length_3d_mm", "bite_force_n"),
-    ("contact", "contact_area_mm2", "condyle_flatness", "load_n"),
-    ("contact", "mean_energy_density_mpa", "condyle_flatness", "load_n"),
-    ("nutrients", "glucose_change_pct", "length_3d_mm", "bite_force_n"),
-)
+PAGE_IN = 7.2
+DASHED = (0, (4, 3))
+LOAD_COLOURS = ("#56b4e9", "#3b6fb6", "#1b1f5e")  # darker with load
+MARKERS = "o^sDvP"
 
 
 class GroupColours:
@@ -28,93 +28,130 @@ class GroupColours:
         )
         self.group_of = groups.set_axis(people["participant"])
         names = sorted(groups.unique(), key=lambda name: name != reference)
-        self.colours = {name: PALETTE[number % len(PALETTE)] for number, name in enumerate(names)}
+        self.colours = dict(zip(names, cycle(PALETTE)))
+        self.markers = dict(zip(names, cycle(MARKERS)))
 
-    def scatter(self, axes: Axes, x: pd.Series, y: pd.Series) -> None:
-        """Both are indexed by participant."""
-        for group, colour in self.colours.items():
-            own = self.group_of[x.index] == group
-            axes.scatter(x[own], y[own], 20, colour, alpha=0.8, lw=0, label=group)
+    def scatter(self, axes: Axes, x: pd.Series, y: pd.Series, colour: str | None = None) -> None:
+        """Both are indexed by participant. With a `colour`, only the markers tell the groups apart."""
+        size_pt = float(np.interp(len(x), (20, 100, 1000), (4.5, 3.2, 1.6)))
+        group_of = self.group_of[x.index]
+        for group, marker in self.markers.items():
+            own = group_of == group
+            axes.plot(x[own], y[own], marker, ms=size_pt, color=colour or self.colours[group], alpha=0.75, mew=0)
 
-    def legend(self, axes: Axes) -> None:
-        if len(self.colours) > 1:
-            axes.figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6)
+    def keys(self, colour: str | None = None) -> dict[str, Line2D]:
+        return {
+            group: Line2D([], [], ls="", marker=marker, ms=5, mew=0, color=colour or self.colours[group])
+            for group, marker in self.markers.items()
+            if len(self.markers) > 1
+        }
 
 
-def draw_shape(morphometrics: pd.DataFrame, groups: GroupColours, target: Path) -> None:
-    people = morphometrics.groupby("participant")[list(SHAPE_MEASURES)].mean()
+def draw_groups(tables: Tables, measures: Sequence[str], groups: GroupColours, note: str, target: Path) -> None:
+    people = tables["morphometrics"].groupby("participant")[list(measures)].mean()
     place = groups.group_of[people.index].map({name: number for number, name in enumerate(groups.colours)})
-    jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(people))
-    with figure(target, 10, 2.7) as canvas:
-        for axes, measure in zip(canvas.subplots(1, len(SHAPE_MEASURES)), SHAPE_MEASURES, strict=True):
+    jitter = np.random.default_rng(0).uniform(-0.22, 0.22, len(people))
+    count = len(groups.colours)
+    tests = tables.get("group_differences")
+    with figure(target, PAGE_IN * (len(measures) + 1) / 5, 2.7) as canvas:
+        for axes, measure in zip(canvas.subplots(1, len(measures)), measures, strict=True):
             groups.scatter(axes, place + jitter, people[measure])
-            means = people[measure].groupby(place).mean()
-            axes.hlines(means, means.index - 0.32, means.index + 0.32, INK, lw=1.5)
-            axes.set_xticks(range(len(groups.colours)), list(groups.colours), rotation=45 * (len(groups.colours) > 2))
-            axes.set(xlim=(-0.6, len(groups.colours) - 0.4), ylabel=title_of(measure))
+            by_group = people[measure].groupby(place)
+            means = by_group.mean()
+            axes.errorbar(means.index, means, by_group.std(), fmt="_", ms=24, mew=1.4, lw=0.9, color=INK, zorder=3)
+            tilt = {"rotation": 40, "ha": "right"} if sum(map(len, groups.colours)) > 16 else {}
+            axes.set_xticks(range(count), [_shortened(name) for name in groups.colours], **tilt)
+            axes.set(xlim=(-0.6, count - 0.4), ylabel=title_of(measure))
+            if (
+                tests is not None
+                and len(own := tests["p_value"][tests["measure"] == measure].dropna()) == 1 == count - 1
+            ):
+                axes.set_title(f"P = {p_text(own.iloc[0])}".replace("= <", "<"))
+        _finish(canvas, {}, note)
 
 
-def draw_biplot(loadings: pd.DataFrame, scores: pd.DataFrame, groups: GroupColours, target: Path) -> None:
-    scores = scores.set_index("participant")
+def draw_components(tables: Tables, groups: GroupColours, note: str, target: Path) -> None:
+    loadings, scores = tables["pca_loadings"], tables["pca_scores"].set_index("participant")
     arrows = loadings.pivot(index="measure", columns="component", values="correlation")[["pc1", "pc2"]]
-    shares = loadings.groupby("component")["variance_share"].first()
+    shares = loadings.groupby("component", sort=False)["variance_share"].first().head(6)
     reach = 0.85 * scores["pc1"].abs().max()
-    with figure(target, 6.4, 3.8) as canvas:
-        axes = canvas.subplots()
+    with figure(target, PAGE_IN, 3.2) as canvas:
+        scree, axes = canvas.subplots(1, 2, width_ratios=(1, 2.4))
+        scree.bar_label(scree.bar(shares.index.str.upper(), 100 * shares, 0.65, color=FAINT), fmt="%.1f", padding=2)
+        scree.set(ylabel="Share of the variance (%)", ylim=(0, 105))
         groups.scatter(axes, scores["pc1"], scores["pc2"])
         above = -np.inf
         for measure, (x, y) in (reach * arrows).sort_values("pc2").iterrows():
-            axes.annotate("", (x, y), (0, 0), arrowprops={"arrowstyle": "->", "color": INK})
-            above = max(y, above + 0.09 * reach)  # so that labels of parallel arrows do not overlap
+            axes.annotate("", (x, y), (0, 0), arrowprops={"arrowstyle": "->", "color": INK, "shrinkA": 0})
+            above = max(y, above + 0.13 * reach)  # so that labels of parallel arrows do not overlap
             axes.text(x, above, f" {title_of(measure).split(' (')[0]} ", ha="left" if x > 0 else "right", va="center")
-            axes.update_datalim([(1.8 * x, 1.1 * above)])
+            axes.update_datalim([(1.9 * x, 1.1 * above)])
         axes.set_aspect("equal", "datalim")
-        axes.set(xlabel=f"PC1, {shares['pc1']:.0%} of the variance", ylabel=f"PC2, {shares['pc2']:.0%}")
-        groups.legend(axes)
+        axes.set(xlabel="PC1", ylabel="PC2")
+        _finish(canvas, groups.keys(), note)
 
 
-def draw_mechanisms(tables: Mapping[str, pd.DataFrame], groups: GroupColours, target: Path) -> None:
-    shape = tables["morphometrics"][["participant", "side", *SHAPE_MEASURES]]
-    shown = [each for each in MECHANISMS if each[0] in tables]
-    with figure(target, max(2.5 * len(shown), 3.6), 3.1) as canvas:
-        panels = canvas.subplots(1, len(shown), squeeze=False)[0]
-        for axes, (name, outcome, predictor, load) in zip(panels, shown, strict=True):
-            table, kind = tables[name], "bite"
-            if "load_case" in table and (constant := table["load_case"] == "constant").any():
-                table, kind = table[constant], "on the joint"
-            table = table[table[load] == table[load].max()]
-            pairs = table[["participant", "side", outcome]].merge(shape)
-            people = person_means(pairs, [predictor, outcome])
-            groups.scatter(axes, people[predictor], people[outcome])
-            title = f"{table[load].max():g} N {kind}\n{basis_of(table)}"
-            axes.set(xlabel=title_of(predictor), ylabel=title_of(outcome), title=title)
-        groups.legend(panels[0])
+def draw_trends(trends: Sequence[Trend], groups: GroupColours, note: str, target: Path) -> None:
+    """Four panels, with a colour for each load. A line is solid where P < 0.05, as in Sun et al. 2024."""
+    colours = dict(zip(sorted({each.load_n for each in trends}, reverse=True), LOAD_COLOURS[::-1], strict=False))
+    with figure(target, PAGE_IN, 5.0) as canvas:
+        panels = groupby(trends, lambda each: (each.predictor, each.outcome))
+        for axes, ((predictor, outcome), lines) in zip(canvas.subplots(2, 2).flat, panels, strict=True):
+            for each in lines:
+                x, colour = each.people[predictor], colours[each.load_n]
+                groups.scatter(axes, x, each.people[outcome], colour)
+                if each.fit:
+                    ends = np.array([x.min(), x.max()])
+                    style = "-" if each.fit["p_value"] < 0.05 else DASHED
+                    axes.plot(ends, each.fit["intercept"] + each.fit["slope"] * ends, color=colour, lw=1.2, ls=style)
+            axes.set(xlabel=title_of(predictor), ylabel=title_of(outcome))
+        loads = {
+            f"{load_n:g} N {trends[0].load_kind}": Line2D([], [], color=colours[load_n]) for load_n in sorted(colours)
+        }
+        _finish(canvas, loads | groups.keys(FAINT), "; ".join(filter(None, (note, trends[0].basis))))
 
 
-def draw_classifier(tables: Mapping[str, pd.DataFrame], target: Path) -> None:
+def draw_classifier(tables: Tables, note: str, target: Path) -> None:
     from sklearn.calibration import calibration_curve
     from sklearn.metrics import roc_curve
 
     predictions, regions = tables["predictions"], tables["saliency_regions"]
-    is_case = predictions["is_case"]
-    with figure(target, 10, 3.1) as canvas:
+    is_case, auc = predictions["is_case"], tables["classifier_performance"].set_index("model")["auc"]
+    with figure(target, PAGE_IN * 1.15, 2.9) as canvas:
         roc, calibration, shares = canvas.subplots(1, 3)
         models = {"network": "score", "size alone": "score_size_alone", "six measures": "score_six_measures"}
         for (name, column), colour in zip(models.items(), (INK, *PALETTE[2:]), strict=False):
-            roc.plot(*roc_curve(is_case, predictions[column])[:2], color=colour, label=name, lw=1.5)
-        roc.set(xlabel="1 − specificity", ylabel="Sensitivity", title="ROC, out of fold")
-        roc.legend(loc="lower right")
+            roc.plot(*roc_curve(is_case, predictions[column])[:2], color=colour, label=f"{name}, {auc[name]:.2f}")
+        roc.set(xlabel="1 − specificity", ylabel="Sensitivity", title="ROC and AUC, out of fold")
+        roc.legend(loc="lower right", fontsize=8, handlelength=1, borderaxespad=0)
         observed, scored = calibration_curve(is_case, predictions["score"], n_bins=5, strategy="quantile")
-        calibration.plot(scored, observed, "o-", color=INK)
-        calibration.set(xlabel="Mean score, in fifths of the people", ylabel="Share who are cases", title="Calibration")
+        calibration.plot(scored, observed, "o-", color=INK, ms=4)
+        calibration.set(xlabel="Mean score, by fifths", ylabel="Share who are cases", title="Calibration")
         for axes in (roc, calibration):
-            axes.plot([0, 1], [0, 1], color=FAINT, lw=0.7, ls=(0, (4, 3)))
+            axes.plot([0, 1], [0, 1], color=FAINT, lw=0.7, ls=DASHED)
 
         cases = regions[regions["participant"].isin(predictions["participant"][is_case])]
         means = cases.pivot_table("share", "region", "side").reindex(index=REGIONS, columns=["left", "right"])
         for offset, side, colour in ((-0.2, "left", PALETTE[1]), (0.2, "right", PALETTE[4])):
             shares.barh(np.arange(len(REGIONS)) + offset, 100 * means[side], 0.38, color=colour, label=side)
-        shares.axvline(100 / means.size, color=FAINT, lw=0.7, ls=(0, (4, 3)))
+        shares.axvline(100 / means.size, color=FAINT, lw=0.7, ls=DASHED)
         shares.set_yticks(range(len(REGIONS)), REGIONS)
-        shares.set(xlabel="Mean share, allowing for size (%)", title="Saliency among the cases", ylim=(4.6, -0.6))
-        shares.legend()
+        shares.set(xlabel="Mean share (%)", title="Saliency among the cases", ylim=(4.6, -1.3))
+        shares.legend(loc="upper right", ncols=2, fontsize=8, handlelength=1, borderaxespad=0, columnspacing=1)
+        _finish(canvas, {}, note)
+
+
+def _finish(canvas: Figure, keys: Mapping[str, Line2D], note: str) -> None:
+    """Letter the panels, and say what was generated or generic: a figure will travel without its page."""
+    canvas.get_layout_engine().set(wspace=0.05)  # type: ignore[union-attr, call-arg]
+    for letter, axes in zip("ABCD", canvas.axes, strict=False):
+        axes.annotate(letter, (0, 1), (-32, 9), "axes fraction", "offset points", weight="bold", size=11)
+    if keys:
+        labels = [_shortened(label) for label in keys]
+        canvas.legend(keys.values(), labels, loc="outside lower center", ncols=5, columnspacing=1.4, handletextpad=0.5)
+    if note:
+        canvas.suptitle(note[0].upper() + note[1:], x=0.995, ha="right", size=8, color=FAINT)
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= 26 else name[:25] + "…"

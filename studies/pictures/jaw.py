@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,8 +11,8 @@ from anatomy.meshes import point_normals
 from anatomy.model import MIDLINE_LANDMARKS, PAIRED_LANDMARKS, SIDES, Floats, Mandible, Side, Surface
 from studies.pictures.canvas import FAINT, INK, PALETTE, figure
 from studies.pictures.shading import shade
+from studies.pictures.style import BONE, LENGTH_LINES, saliency_colours
 
-BONE = np.array([0.97, 0.93, 0.84])
 # Rows: right, up and toward the viewer, in the jaw frame.
 VIEWS: dict[Side | None, Floats] = {
     "right": np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]]),
@@ -33,7 +32,6 @@ SIDE_LABELS = {
     "molar": ("molar", 3, 6),
 }
 FRONT_LABELS = {"lateral_pole": ("lat.", 7, 0), "medial_pole": ("med.", -9, 0), "gonion": ("Go", 6, -4)}
-LENGTH_LINES = (("condylion", "gnathion"), ("gonion", "menton"), ("condylion", "gonion"), ("ramus_front", "ramus_back"))
 MARGIN_MM = 13
 
 
@@ -62,11 +60,8 @@ def draw_landmarks(mandible: Mandible, target: Path) -> None:
 
 
 def draw_saliency(surface: Surface, saliency: Floats, target: Path) -> None:
-    strength = saliency / max(float(saliency.max()), 1e-30)
-    blend = np.minimum(2.5 * strength, 1)[:, None]
-    colours = (1 - blend) * BONE + blend * mpl.colormaps["YlOrRd"](0.15 + 0.85 * strength)[:, :3]
     with figure(target, 10, 3.1, fit_labels=False) as canvas:
-        list(_panels(canvas, surface, colours))
+        list(_panels(canvas, surface, saliency_colours(saliency)))
 
 
 def _panels(canvas: Figure, surface: Surface, colours: Floats) -> Iterator[tuple[Side | None, Axes]]:

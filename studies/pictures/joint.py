@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,15 +14,16 @@ from anatomy.meshes import to_polydata
 from anatomy.model import SIDES, Floats, Mandible, Side, Surface
 from diffusion_metabolism.export import sagittal_section
 from diffusion_metabolism.results import NutrientMesh, NutrientResult
+from fem.results import ContactResult
 from studies.pictures.canvas import FAINT, INK, figure
+from studies.pictures.sketch import point_means
+from studies.pictures.style import GEOMETRY
+from studies.results import LoadedJoint
 from studies.settings import StudySettings
-from studies.stages.contact import LoadedJoint
 
-GEOMETRY = {
-    "generic": "generic disc and fossa",
-    "measured_disc": "measured disc, generic fossa",
-    "measured": "measured disc and fossa",
-}
+if TYPE_CHECKING:
+    from fem.joint import Joint
+
 HALF_WIDTH_MM = 14
 
 
@@ -44,47 +45,46 @@ def draw_joints(
         box = {"left": 0.06, "right": 0.995, "bottom": 0.6 / height_in, "top": 0.99, "wspace": 0.02, "hspace": 0.02}
         for side, row in zip(sides, canvas.subplots(len(sides), 3, squeeze=False, gridspec_kw=box), strict=True):
             loaded = joints[side]
-            _draw_pressure(row[0], loaded, pressure, bite)
+            draw_pressure(row[0], loaded.joint, loaded.bites[-1], pressure, f"Disc from above, {bite}")
             heading = f"{side.capitalize()} joint\n{GEOMETRY[loaded.joint.joint_geometry]}"
             row[0].text(-0.1, 0.5, heading, transform=row[0].transAxes, rotation=90, ha="center", va="center")
             if side not in solutes:
-                _draw_section(row[1], mandible, loaded, None, glucose, "Section through the middle")
+                draw_section(row[1], mandible, loaded.joint, None, glucose, "Section through the middle")
                 row[2].set_axis_off()
                 continue
             rest, end = solutes[side].unloaded, solutes[side].loads[-1].final
             titles = "Glucose at rest", f"Glucose after {end.time_s / 3600:.2g} h, {bite}"
             for axes, snapshot, title in zip(row[1:], (rest, end), titles, strict=True):
-                _draw_section(axes, mandible, loaded, (solutes[side].mesh, snapshot.fields["glucose"]), glucose, title)
+                field = solutes[side].mesh, snapshot.fields["glucose"]
+                draw_section(axes, mandible, loaded.joint, field, glucose, title)
         bars = [(pressure, 0.10, "Pressure of the condyle on the disc (MPa)"), (glucose, 0.55, "Glucose (mM)")]
         for scale, left, label in bars[: 2 if solutes else 1]:
             bar = canvas.add_axes((left, 0.44 / height_in, 0.24, 0.1 / height_in))
             canvas.colorbar(scale, cax=bar, orientation="horizontal", label=label).outline.set_visible(False)
 
 
-def _draw_pressure(axes: Axes, loaded: LoadedJoint, scale: ScalarMappable, bite: str) -> None:
-    disc, result = loaded.joint.disc, loaded.bites[-1]
-    corners = disc.lower_triangles.ravel()
-    sums = np.bincount(corners, np.repeat(result.disc.lower_pressure_mpa, 3), len(disc.points_mm))
-    at_points = sums / np.maximum(np.bincount(corners, minlength=len(sums)), 1)
+def draw_pressure(axes: Axes, joint: "Joint", result: ContactResult, scale: ScalarMappable, title: str) -> None:
+    disc = joint.disc
+    at_points = point_means(disc.lower_triangles, result.disc.lower_pressure_mpa, len(disc.points_mm))
     # Seen from above with the face at the top, the patient's left is on the left.
     across_mm, forward_mm = -disc.points_mm[:, 1], disc.points_mm[:, 0]
     colours: dict[str, Any] = {"cmap": scale.cmap, "norm": scale.norm}
     axes.tripcolor(across_mm, forward_mm, at_points, triangles=disc.lower_triangles, shading="gouraud", **colours)
-    _frame(axes, across_mm, forward_mm, f"Disc from above, {bite}: {result.contact_area_mm2:.0f} mm² touch")
-    outer = 0.03 if loaded.joint.side == "left" else 0.97
+    _frame(axes, across_mm, forward_mm, f"{title}: {result.contact_area_mm2:.0f} mm² touch")
+    outer = 0.03 if joint.side == "left" else 0.97
     for text, x, y, turn in (("lateral", outer, 0.5, 90), ("medial", 1 - outer, 0.5, 90), ("back", 0.5, 0.05, 0)):
         axes.text(x, y, text, transform=axes.transAxes, rotation=turn, ha="center", va="center", size=8, color=FAINT)
 
 
-def _draw_section(
+def draw_section(
     axes: Axes,
     mandible: Mandible,
-    loaded: LoadedJoint,
+    joint: "Joint",
     field: tuple[NutrientMesh, Floats] | None,
     scale: ScalarMappable,
     title: str,
 ) -> None:
-    joint, disc = loaded.joint, loaded.joint.disc
+    disc = joint.disc
     cut = sagittal_section(*(field or (NutrientMesh(disc.points_mm, disc.tetrahedra), disc.points_mm[:, 0] * 0)))
     colours: dict[str, Any] = (
         {"cmap": scale.cmap, "norm": scale.norm} if field else {"cmap": "Greys", "vmin": -1, "vmax": 2}

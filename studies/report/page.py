@@ -1,43 +1,25 @@
-"""Gather a study's tables and pictures, and fill the template."""
+"""The cohort's page, with its figures and its methods text."""
 
-import base64
-import io
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
 import pandas as pd
-from PIL import Image
 
+from anatomy.model import LENGTHS
 from diffusion_metabolism.settings import CAVEAT
-from studies.folder import participant_folder
 from studies.pictures import cohort as plots
-from studies.report.wording import cell_text, title_of
+from studies.report import findings, published
+from studies.report.findings import CONDYLE_MEASURES, MEASURES_OF_REGION, PANELS, Tables, Trend
+from studies.report.methods import constants_used, methods_text
+from studies.report.person import write_person_page
+from studies.report.standing import cohort_script, review_people
+from studies.report.templating import write_page
 from studies.settings import StudySettings
-from tmjlab import __version__
-from tmjlab.files import atomic_path
-from tmjlab.settings import list_constants
+from tmjlab.files import write_text
 
-# The measures that describe each region. The report leads from a salient region to them.
-MEASURES_OF_REGION = {
-    "condyle": ("condyle_area_mm2", "condyle_flatness"),
-    "ramus": ("ramus_width_mm", "ramus_height_mm"),
-    "chin": ("length_3d_mm", "length_2d_mm"),
-    "body": ("length_2d_mm",),
-    "coronoid": (),
-}
-SETTINGS_OF_STAGE = {"measure": "anatomy", "classify": "classifier", "stats": "statistics"}
-OWN_TABLES = (
-    "status",
-    "checks",
-    "morphometrics",
-    "joint_forces",
-    "contact",
-    "nutrients",
-    "predictions",
-    "saliency_regions",
-)
+__all__ = ["Heading", "write_person_page", "write_report"]
+
+MIN_PEOPLE_PLOTTED = 2
 
 
 @dataclass(frozen=True)
@@ -50,41 +32,40 @@ class Heading:
     notices: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False)
-class Person:
-    name: str
-    group: str
-    rows: Mapping[str, list[dict[str, object]]]  # by table
-    pictures: Mapping[str, Path]
-
-
-def write_report(
-    tables: Mapping[str, pd.DataFrame], people: pd.DataFrame, heading: Heading, settings: StudySettings, out: Path
-) -> None:
-    """Also writes the cohort's plots to `figures/`."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("studies.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters.update(title_of=title_of, cell=cell_text, embedded=_data_uri)
+def write_report(tables: Tables, people: pd.DataFrame, heading: Heading, settings: StudySettings, out: Path) -> None:
+    """Write report.html, methods.txt, figures/ and the cohort.js that the people's pages read."""
     reference = settings.statistics.reference
-    sections = {"protocol", "statistics", *(SETTINGS_OF_STAGE.get(stage, stage) for stage in heading.stages)}
-    page = environment.get_template("report.html").stream(
+    groups, reviews, doubt = plots.GroupColours(people, reference), review_people(tables, people), _doubt(tables)
+    trends = {name: findings.trends(tables, name) for name in PANELS if name in tables}
+    methods = methods_text(tables, people, heading, settings)
+    write_text(out / "methods.txt", methods)
+    if reviews:
+        write_text(out / "cohort.js", cohort_script(tables, reviews, groups, reference, doubt))
+    write_page(
+        "cohort.html",
+        out / "report.html",
+        title="Jaw shape, joint load and disc nutrition",
+        generated=heading.generated_jaws,
+        mri_from_generated="mri" in tables and tables["mri"]["model_trained_on_generated"].any(),
         heading=heading,
-        version=__version__,
-        nutrient_caveat=CAVEAT,
         settings=settings,
         tables=tables,
-        groups=people["group"].value_counts().to_dict() if "group" in people else {},
         headcount=len(people),
+        groups=people["group"].value_counts().to_dict() if "group" in people else {},
         warnings=_imbalances(people, reference),
-        figures=_draw_figures(tables, plots.GroupColours(people, reference), out / "figures"),
-        people=list(_people(tables, people, out)),
+        reviews=reviews,
+        status=tables["status"].merge(people[["participant"]]) if reviews else None,  # of those not excluded
+        figures=_draw_figures(tables, trends, groups, "generated jaws" * heading.generated_jaws, out / "figures"),
+        differences=list(findings.differences(tables, LENGTHS + CONDYLE_MEASURES)),
+        trends=trends,
+        published=published,
+        doubt=doubt,
+        salient_counts=findings.salient_counts(tables) if "classifier_performance" in tables else None,
         measures_of_region=MEASURES_OF_REGION,
-        reference_means=_reference_means(tables, reference),
-        constants=[each for each in list_constants(settings) if each.key.split(".")[0] in sections],
+        nutrient_caveat=CAVEAT,
+        methods=methods,
+        constants=constants_used(tables, heading.stages, settings),
     )
-    with atomic_path(out / "report.html") as partial:
-        page.dump(str(partial), encoding="utf-8")
 
 
 def _imbalances(people: pd.DataFrame, reference: str) -> list[str]:
@@ -95,44 +76,37 @@ def _imbalances(people: pd.DataFrame, reference: str) -> list[str]:
     return imbalance_warnings(people, reference)
 
 
-def _reference_means(tables: Mapping[str, pd.DataFrame], reference: str) -> Mapping[str, float]:
-    shape = tables.get("morphometrics")
-    if shape is None or "group" not in shape or not (shape["group"] == reference).any():
-        return {}
-    return shape[shape["group"] == reference].mean(numeric_only=True).to_dict()
+def _doubt(tables: Tables) -> str:
+    """Why the saliency maps are not to be read as risk regions, if they are not."""
+    if "classifier_performance" not in tables:
+        return ""
+    scores = tables["classifier_performance"].set_index("model")
+    if not scores["beats_chance"]["network"]:
+        return "The network did not beat chance, so neither its scores nor its maps mean anything."
+    if scores["auc"]["size alone"] >= scores["ci_low"]["network"]:
+        return (
+            "The network may see no more than size. Size has no one place on the bone, so do not read its maps as risk "
+            "regions."
+        )
+    return ""
 
 
-def _draw_figures(tables: Mapping[str, pd.DataFrame], groups: plots.GroupColours, folder: Path) -> dict[str, Path]:
-    if len(tables.get("morphometrics", ())) > 2:
-        plots.draw_shape(tables["morphometrics"], groups, folder / "shape.svg")
-        if "joint_forces" in tables:
-            plots.draw_mechanisms(tables, groups, folder / "mechanisms.svg")
-    if "pca_loadings" in tables:
-        plots.draw_biplot(tables["pca_loadings"], tables["pca_scores"], groups, folder / "biplot.svg")
+def _draw_figures(
+    tables: Tables, trends: dict[str, list[Trend]], groups: plots.GroupColours, note: str, folder: Path
+) -> dict[str, Path]:
+    figures: dict[str, Path] = {}
+
+    def path(name: str) -> Path:
+        return figures.setdefault(name, folder / f"{name}.svg")
+
     if "classifier_performance" in tables:
-        plots.draw_classifier(tables, folder / "classifier.svg")
-    return {path.stem: path for path in folder.glob("*.svg")}
-
-
-def _people(tables: Mapping[str, pd.DataFrame], people: pd.DataFrame, out: Path) -> Iterator[Person]:
-    if "status" not in tables:
-        return
-    rows: dict[str, dict[str, list[dict[str, object]]]] = {
-        name: {table: [] for table in OWN_TABLES} for name in people["participant"]
-    }
-    for table in tables.keys() & OWN_TABLES:
-        for row in tables[table].to_dict("records"):
-            rows[row["participant"]][table].append(row)
-    for person in people.to_dict("records"):
-        name = person["participant"]
-        pictures = {path.stem: path for path in (out / participant_folder(name)).glob("*.png")}
-        yield Person(name, cell_text(person.get("group")), rows[name], pictures)
-
-
-def _data_uri(path: Path) -> str:
-    if path.suffix == ".svg":
-        return f"data:image/svg+xml;base64,{base64.b64encode(path.read_bytes()).decode()}"
-    smaller = io.BytesIO()
-    with Image.open(path) as picture:
-        picture.convert("RGB").save(smaller, "webp", quality=85, method=1)
-    return f"data:image/webp;base64,{base64.b64encode(smaller.getvalue()).decode()}"
+        plots.draw_classifier(tables, note, path("classifier"))
+    if "morphometrics" in tables and tables["morphometrics"]["participant"].nunique() >= MIN_PEOPLE_PLOTTED:
+        plots.draw_groups(tables, LENGTHS, groups, note, path("lengths"))
+        plots.draw_groups(tables, CONDYLE_MEASURES, groups, note, path("condyles"))
+    if "pca_loadings" in tables:
+        plots.draw_components(tables, groups, note, path("biplot"))
+    for name, lines in trends.items():
+        if len(lines[0].people) >= MIN_PEOPLE_PLOTTED:
+            plots.draw_trends(lines, groups, note, path(name))
+    return figures

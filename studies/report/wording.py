@@ -14,6 +14,9 @@ TITLES = {
     "p_value": "P",
     "p_adjusted": "P, Holm",
     "auc": "AUC",
+    "mol": "Mouth opening limited",
+    "model_sha256": "Model's SHA-256",
+    "disc_position_open": "Disc position, mouth open",
     "r_squared": "R²",
     "grad_cam_agreement": "Agreement with Grad-CAM++",
 }
@@ -44,3 +47,10 @@ def cell_text(value: object) -> str:
     else:
         text = f"{value:.{max(1, 2 - math.floor(math.log10(abs(value))))}f}"
     return text.replace("-", "−")
+
+
+def p_text(p_value: float) -> str:
+    """As journals print a P value."""
+    if pd.isna(p_value):
+        return ""
+    return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
