@@ -26,16 +26,23 @@ class PositionSettings(Settings):
         7.0, "assumed", "With points only: the eminence is a circle of this radius, standing on its crest", gt=0
     )
     thin_zone_lead_mm: float = constant(
-        2.0, "assumed", "With points only: a thin zone is ahead if it leads the line between the centres by this", ge=0
+        3.0, "assumed", "With points only: a thin zone is ahead if it leads the line between the centres by this", ge=0
+    )
+    max_seated_mm: float = constant(
+        6.0, "assumed", "A condyle's centre that is further ahead of the fossa's roof shows an open mouth", gt=0
+    )
+    least_opening_mm: float = constant(
+        2.0, "assumed", "Of two scans of a joint, one is open if its condyle has moved this far forward and down", gt=0
     )
     slices: int = constant(3, "assumed", "The slices nearest the head's middle, whose median is reported", ge=1, le=9)
 
 
 class RegistrationSettings(Settings):
     max_error_mm: float = constant(
-        0.6, "assumed", "Root mean square distance of the condyle's outline from the mandible, after a fit", gt=0
+        0.6, "assumed", "Mean distance of the condyle's outline from the mandible, after a fit", gt=0
     )
-    max_given_error_mm: float = constant(1.5, "assumed", "The same, under the user's own transform", gt=0)
+    flagged_error_mm: float = constant(0.4, "assumed", "A greater distance is flagged", gt=0)
+    max_given_error_mm: float = constant(1.0, "assumed", "The same limit, under the user's own transform", gt=0)
     max_uncertainty_mm: float = constant(
         1.0, "assumed", "Standard error of the disc's place, from leaving out one slice at a time", gt=0
     )

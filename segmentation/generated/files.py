@@ -41,7 +41,9 @@ def write_generated(folder: Path, patients: int, seed: int = 0, kind: str | None
             cohort.append((name, f"mandibles/{name}.ply", f"scans/{name}", int(patient.mol), "generated"))
             advance()
     write_table(pd.DataFrame(cases), folder / "cases.csv")
-    write_table(pd.DataFrame(cohort, columns=["participant", "mandible", "mri", "mol", "source"]), folder / "cohort.csv")
+    write_table(
+        pd.DataFrame(cohort, columns=["participant", "mandible", "mri", "mol", "source"]), folder / "cohort.csv"
+    )
 
 
 def _write_scans(folder: Path, name: str, patient: GeneratedPatient) -> Iterator[dict[str, Any]]:

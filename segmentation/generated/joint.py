@@ -14,13 +14,13 @@ from scipy.spatial.transform import RigidTransform, Rotation
 from anatomy.generated import GeneratedJaw
 from anatomy.generic_joint import REAR_EDGE, GenericJoint
 from anatomy.joint_settings import GenericJointSettings
-from anatomy.meshes import keep_triangles, unit
+from anatomy.meshes import unit
 from anatomy.model import SIDE_SIGN, Floats, Mask, Side, Surface
-from anatomy.voxels import distance_to_triangles, occupancy
+from segmentation.bone_distance import BoneDistance
 
 CARTILAGE_MM = 0.4
 GRID_MM = 0.5
-BONE_CORNER_MM, BONE_SHAPE, BONE_REACH_MM = np.array([-14.0, -18, -34]), (112, 72, 96), 2.0
+BONE_BOX_MM = np.array([-14.0, -18, -34]), np.array([42.0, 18, 14])
 ROOF_CORNER_MM, ROOF_SHAPE = np.array([-30.0, -35]), (160, 140)
 ARCH_HALF_WIDTH_MM = 12.0  # beyond this the fossa's arch levels out
 
@@ -32,17 +32,9 @@ class Condyle:
         self.origin_mm = jaw.landmarks.condyle_centre(side)
         self.axes = np.array([np.cross(unit(span), (0, 0, 1)) * SIDE_SIGN[side], unit(span), (0, 0, 1)])
         whole = Surface((jaw.surface.points_mm - self.origin_mm) @ self.axes.T, jaw.surface.triangles)
-        near = keep_triangles(whole, (np.abs(whole.points_mm[:, 1]) < 22)[whole.triangles].all(axis=1))
-        inside = occupancy(whole, origin_mm=BONE_CORNER_MM, spacing_mm=GRID_MM, shape=BONE_SHAPE)
-        in_voxels = (near.points_mm - BONE_CORNER_MM) / GRID_MM
-        distance = distance_to_triangles(in_voxels, near.triangles, BONE_SHAPE, BONE_REACH_MM / GRID_MM) * GRID_MM
-        self._depth_mm = np.where(inside, distance, -distance)
-        self.head_mm = near.points_mm[(near.points_mm[:, 2] > -2) & (np.abs(near.points_mm[:, 0]) < 8)]
-
-    def depth_mm(self, points_mm: Floats) -> Floats:
-        """Positive inside the bone."""
-        indices = np.moveaxis((points_mm - BONE_CORNER_MM) / GRID_MM, -1, 0)
-        return np.asarray(ndimage.map_coordinates(self._depth_mm, indices, order=1, mode="nearest"))
+        self.bone = BoneDistance(whole, *BONE_BOX_MM, reach_mm=2.0)
+        x, y, z = whole.points_mm.T
+        self.head_mm = whole.points_mm[(np.abs(x) < 8) & (np.abs(y) < 20) & (z > -2)]
 
 
 class Roof:

@@ -40,7 +40,7 @@ def paint(pose: Pose, points_mm: Floats, rng: np.random.Generator) -> tuple[Indi
     x, y, z = np.moveaxis(points_mm, -1, 0)
     arc, depth = roof.arc_and_depth_mm(points_mm)
     seated = pose.motion.inv().apply(points_mm.reshape(-1, 3)).reshape(points_mm.shape)
-    bone = pose.condyle.depth_mm(seated)
+    bone = pose.condyle.bone.depth_mm(seated)
     tissue = np.full(x.shape, Tissue.FAT, np.uint8)
 
     tissue[(arc < pose.disc.rear_mm + 2) & (depth < 7) & (z > -6)] = Tissue.RETRODISCAL
