@@ -1,6 +1,6 @@
 """Score and explain each person with a network that never saw them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +34,7 @@ class Fold:
         network = train(
             self.training_bones_mm, self.is_case[~self.held_out], self.settings, np.random.default_rng(self.seed)
         )
-        return self.with_control_maps(network)
+        return self.with_control_maps(network) if self.explain else network
 
     def with_control_maps(self, network: MandibleNet) -> MandibleNet:
         controls = np.random.default_rng(self.seed).permutation(np.flatnonzero(~self.held_out & ~self.is_case))
@@ -62,7 +62,8 @@ def assess(fold: Fold, network: MandibleNet) -> FoldResult:
     quick = settings.model_copy(update={"views": min(settings.views, THRESHOLD_VIEWS)})
     training = fold.training_bones_mm
     fitted = np.array([score(network, views_of(bone_mm, quick)) for bone_mm in training])
-    untrained = fold.with_control_maps(untrained_network(training, settings)) if fold.explain else None
+    explains = fold.explain and fold.held_out.any()
+    untrained = fold.with_control_maps(untrained_network(training, settings)) if explains else None
     scores, explanations = {}, {}
     for person in np.flatnonzero(fold.held_out).tolist():
         views = views_of(fold.bones_mm[person], settings)
@@ -72,27 +73,21 @@ def assess(fold: Fold, network: MandibleNet) -> FoldResult:
     return FoldResult(best_threshold(fitted, fold.is_case[~fold.held_out]), scores, explanations)
 
 
-def run_in_turn(folds: Sequence[Fold]) -> Iterable[FoldResult]:
-    return (assess(fold, fold.train()) for fold in folds)
-
-
-def cross_validate(
-    bones_mm: Sequence[Floats],
-    is_case: Mask,
-    folds: Indices,
-    settings: ClassifierSettings,
-    *,
-    explain: bool = True,
-    run: Callable[[Sequence[Fold]], Iterable[FoldResult]] = run_in_turn,
-) -> OutOfFold:
-    """`folds` comes from `assign_folds`. `run` may fit them in parallel, and answer in any order."""
-    jobs = [
+def plan_folds(
+    bones_mm: Sequence[Floats], is_case: Mask, folds: Indices, settings: ClassifierSettings, *, explain: bool = True
+) -> list[Fold]:
+    """`folds` comes from `assign_folds`."""
+    return [
         Fold(bones_mm, is_case, folds == number, settings, (settings.seed, number), explain)
         for number in np.unique(folds[folds != NEVER_HELD_OUT]).tolist()
     ]
-    scores, thresholds = np.full((2, len(is_case)), np.nan)
+
+
+def pool_folds(results: Iterable[FoldResult], people: int) -> OutOfFold:
+    """The results may come in any order."""
+    scores, thresholds = np.full((2, people), np.nan)
     explanations: dict[int, Explanation] = {}
-    for result in run(jobs):
+    for result in results:
         scores[list(result.scores)] = list(result.scores.values())
         thresholds[list(result.scores)] = result.threshold
         explanations |= result.explanations

@@ -1,4 +1,4 @@
-"""The network of Sun et al. 2024: three 3D convolutions, global average pooling and two dense layers.
+"""The network of Sun et al. 2024: three 3D convolutions, average pooling and two dense layers.
 
 Each block subtracts its own answer to empty space. That constant would only pass into the next layer's offset, so it
 is the same network; but empty space stays exactly zero, need not be computed, and has no edge that could crop a jaw.
@@ -12,12 +12,10 @@ from torch import Tensor, nn
 
 from anatomy.model import Indices
 from mandible_ml.settings import ClassifierSettings
-from mandible_ml.sparse import sparse_convolution
-from mandible_ml.voxels import MARGIN_VOXELS, Voxels
+from mandible_ml.sparse import dense_convolution, link, output_cells, sparse_convolution
+from mandible_ml.voxels import Voxels
+from mandible_ml.zones import ZONE_CENTRES, zones_of
 
-STRIDES = (2, 2, 1)
-# Feature cell i is centred on voxel FEATURE_STRIDE * i.
-FEATURE_STRIDE = math.prod(STRIDES)
 MAP_SHAPE = (24, 28, 24)  # of a saliency map, over the jaw's box
 MOMENTUM = 0.1
 EPSILON = 1e-5
@@ -58,15 +56,17 @@ class MandibleNet(nn.Module):
     def __init__(self, settings: ClassifierSettings) -> None:
         super().__init__()
         widths = (1, *settings.channels)
-        field_cells = math.prod(settings.field_mm) / (settings.voxel_mm * np.cumprod(STRIDES)) ** 3
+        field_cells = math.prod(settings.field_mm) / (settings.voxel_mm * np.cumprod(settings.strides)) ** 3
         self.blocks = [
             Block(before, after, stride, float(cells), normalise=settings.normalisation)
-            for before, after, stride, cells in zip(widths[:-1], widths[1:], STRIDES, field_cells, strict=True)
+            for before, after, stride, cells in zip(widths[:-1], widths[1:], settings.strides, field_cells, strict=True)
         ]
         self.features = nn.ModuleList(self.blocks)
         self.register_buffer("control_maps", torch.zeros(2, *MAP_SHAPE))
+        self.grow, self.stride = not settings.on_bone_only, math.prod(settings.strides)
         self.powers = settings.pooling_powers
-        pooled = widths[-1] * len(self.powers)
+        self.zones = len(ZONE_CENTRES) if settings.zones else 1
+        pooled = widths[-1] * len(self.powers) * self.zones
         self.head = nn.Sequential(
             nn.BatchNorm1d(pooled) if settings.normalisation else nn.Identity(),
             nn.Linear(pooled, settings.dense_width),
@@ -82,49 +82,38 @@ class MandibleNet(nn.Module):
         return self.blocks[0].bias.device
 
     def forward(self, voxels: Voxels) -> Tensor:
-        if self.device.type != "cpu":  # a GPU is quicker on whole volumes, and a CPU on the occupied cells
-            return self.logits(self.dense_maps(voxels))
-        cells, values = self._sparse_features(voxels)
-        of_jaw = torch.from_numpy(np.arange(voxels.jaws)[:, None] == cells[:, 0]).float()
-        return self.logits((of_jaw @ self._raised(values))[..., None, None, None])
+        cells, values = self.feature_maps(voxels)
+        parts = torch.from_numpy(self.parts(cells, voxels)).to(self.device)
+        sums = values.new_zeros(voxels.jaws * self.zones, values.shape[1]).index_add_(0, parts, values)
+        return self.logits(sums[..., None])
+
+    def parts(self, cells: Indices, voxels: Voxels) -> Indices:
+        """For each cell, the number of the part that pools it: jaw by jaw, and zone by zone."""
+        zones = zones_of(cells, self.stride, voxels.to_box) if self.zones > 1 else 0
+        return self.zones * cells[:, 0].astype(np.int64) + zones
 
     def logits(self, maps: Tensor) -> Tensor:
-        means = (maps.sum(dim=(2, 3, 4)) / self.blocks[-1].field_cells).chunk(len(self.powers), dim=1)
+        """From (parts, channels, cells)."""
+        means = (maps.sum(dim=2) / self.blocks[-1].field_cells).chunk(len(self.powers), dim=1)
         roots = [
             each if power == 1 else (each + EPSILON) ** (1 / power)
             for each, power in zip(means, self.powers, strict=True)
         ]
-        return self.head(torch.cat(roots, dim=1)).squeeze(1)
+        return self.head(torch.cat(roots, dim=1).view(len(maps) // self.zones, -1)).squeeze(1)
 
-    def feature_maps(self, voxels: Voxels) -> Tensor:
-        """The last block's output at each power, as (jaws, channels, x, y, z)."""
-        if self.device.type != "cpu":
-            return self.dense_maps(voxels)
-        cells, values = self._sparse_features(voxels)
-        return to_volumes(cells, self._raised(values), voxels.jaws, margin=1)
-
-    def dense_maps(self, voxels: Voxels) -> Tensor:
-        share = torch.from_numpy(voxels.bone_share).to(self.device)
-        maps = to_volumes(voxels.cells, share, voxels.jaws, MARGIN_VOXELS)
+    def feature_maps(self, voxels: Voxels, *, dense: bool = False) -> tuple[Indices, Tensor]:
+        """The last block's cells, and its output there at each power. A GPU always takes the `dense` way."""
+        cells, values = voxels.cells, torch.from_numpy(voxels.bone_share).to(self.device)
+        in_place = None  # blocks that keep their cells share their links
         for block in self.blocks:
-            values = block.convolution(maps).movedim(1, -1)
-            maps = block.activate(values.flatten(0, 3), voxels.jaws).view(values.shape).movedim(-1, 1)
-        return self._raised(maps)
-
-    def _raised(self, values: Tensor) -> Tensor:
-        """A plain average drowns a small defect in the whole jaw's bone; that of a fourth power does not."""
-        return torch.cat([values if power == 1 else values.square() ** (power // 2) for power in self.powers], dim=1)
-
-    def _sparse_features(self, voxels: Voxels) -> tuple[Indices, Tensor]:
-        cells, values = voxels.cells, torch.from_numpy(voxels.bone_share)
-        for block in self.blocks:
-            cells, values = sparse_convolution(cells, values, block.convolution.weight, block.stride)
-            values = block.activate(values, voxels.jaws)
-        return cells, values
-
-
-def to_volumes(cells: Indices, values: Tensor, jaws: int, margin: int) -> Tensor:
-    shape = (jaws, *(int(cells[:, axis].max()) + 1 + margin for axis in (1, 2, 3)))
-    rows = torch.from_numpy(np.ravel_multi_index(tuple(cells.T), shape)).to(values.device)
-    volumes = values.new_zeros(math.prod(shape), values.shape[1]).index_copy_(0, rows, values)
-    return volumes.view(*shape, -1).movedim(-1, 1)
+            outputs, weight = output_cells(cells, block.stride, grow=self.grow), block.convolution.weight
+            if dense or self.device.type != "cpu":
+                values = dense_convolution(values, weight, cells, outputs, block.stride)
+            else:
+                links = in_place if in_place and outputs is cells else link(cells, outputs, block.stride)
+                in_place = links if outputs is cells else None
+                values = sparse_convolution(values, weight, links, len(outputs))
+            cells, values = outputs, block.activate(values, voxels.jaws)
+        # A plain average drowns a small defect in the whole jaw's bone; that of a fourth power does not.
+        raised = [values if power == 1 else values.square() ** (power // 2) for power in self.powers]
+        return cells, torch.cat(raised, dim=1)

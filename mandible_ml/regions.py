@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from anatomy.model import REGIONS, SIDE_SIGN, Floats, Indices, Side, Surface
+from anatomy.model import REGIONS, SIDE_SIGN, Floats, Indices, Side
 
 PATCH_MM2 = 200.0  # less than the smallest region
 
@@ -34,16 +34,13 @@ class RegionShare:
     area_share: float
 
 
-def region_shares(saliency: SaliencyMap, surface: Surface, regions: Indices) -> list[RegionShare]:
-    corners = surface.points_mm[surface.triangles]
-    face_areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
-    point_areas = np.bincount(surface.triangles.ravel(), np.repeat(face_areas / 6, 3), len(regions))
+def region_shares(saliency: SaliencyMap, points_mm: Floats, areas_mm2: Floats, regions: Indices) -> list[RegionShare]:
     names = [(region, side) for region in REGIONS for side in SIDE_SIGN]
-    part = 2 * regions.astype(int) + (surface.points_mm[:, 1] < 0)
-    areas = np.bincount(part, point_areas, len(names))
-    values = saliency.at(surface.points_mm)
-    sums = np.bincount(part, point_areas * values, len(names))
-    peaks = np.array([_strongest_patch(values[part == each], point_areas[part == each]) for each in range(len(names))])
+    part = 2 * regions.astype(int) + (points_mm[:, 1] < 0)
+    areas = np.bincount(part, areas_mm2, len(names))
+    values = saliency.at(points_mm)
+    sums = np.bincount(part, areas_mm2 * values, len(names))
+    peaks = np.array([_strongest_patch(values[part == each], areas_mm2[part == each]) for each in range(len(names))])
     shares = [each / each.sum() if each.sum() > 0 else each * np.nan for each in (peaks, sums, areas)]
     return [RegionShare(*name, *map(float, row)) for name, *row in zip(names, *shares, strict=True)]
 

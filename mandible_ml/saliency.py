@@ -10,9 +10,10 @@ from scipy import ndimage
 from torch import Tensor
 
 from anatomy.model import Floats
-from mandible_ml.network import FEATURE_STRIDE, MAP_SHAPE, MandibleNet
+from mandible_ml.network import MAP_SHAPE, MandibleNet
 from mandible_ml.regions import SaliencyMap
 from mandible_ml.settings import ClassifierSettings
+from mandible_ml.sparse import to_volumes
 from mandible_ml.voxels import View, batch, random_view
 
 COMPARISON_POINTS = 2000
@@ -71,13 +72,19 @@ def _lattice(bone_mm: Floats) -> tuple[Floats, Floats]:
 
 def _signed_maps(network: MandibleNet, bone_mm: Floats, views: Sequence[View]) -> Floats:
     """Both maps on the jaw's lattice. Each view is undone, so that a flipped one credits the patient's own side."""
+    voxels = batch(views)
     with torch.no_grad():
-        features = network.feature_maps(batch(views))
-    cams = torch.cat([_grad_cam(network, features), _grad_cam_plus_plus(network, features)], dim=1)
+        cells, values = network.feature_maps(voxels)
+    parts = network.parts(cells, voxels)
+    order = np.argsort(parts, kind="stable")
+    counts = np.bincount(parts, minlength=voxels.jaws * network.zones).tolist()
+    maps = torch.nn.utils.rnn.pad_sequence(list(values[order].split(counts)), batch_first=True).mT
+    padded = torch.cat([_grad_cam(network, maps), _grad_cam_plus_plus(network, maps)], dim=1).mT
+    cams = to_volumes(cells[order], torch.cat([part[:count] for part, count in zip(padded, counts, strict=True)]))
     origin_mm, spacing_mm = _lattice(bone_mm)
     total = np.zeros((2, *MAP_SHAPE), np.float32)
     for view, of_view in zip(views, cams.cpu().numpy(), strict=True):
-        matrix, offset = view.matrix * spacing_mm / FEATURE_STRIDE, (view.locate(origin_mm) - 0.5) / FEATURE_STRIDE
+        matrix, offset = view.matrix * spacing_mm / network.stride, (view.locate(origin_mm) - 0.5) / network.stride
         total += [ndimage.affine_transform(cam, matrix, offset, MAP_SHAPE, order=1) for cam in of_view]
     return total / len(views)
 
@@ -89,10 +96,10 @@ def _grad_cam(network: MandibleNet, maps: Tensor) -> Tensor:
 
 def _grad_cam_plus_plus(network: MandibleNet, maps: Tensor) -> Tensor:
     """After average pooling the gradient is the same in every cell, which reduces the weights to this closed form."""
-    gradient = torch.autograd.grad(network.logits(maps.requires_grad_()).sum(), maps)[0][:, :, 0, 0, 0].relu()
+    gradient = torch.autograd.grad(network.logits(maps.requires_grad_()).sum(), maps)[0][:, :, 0].relu()
     with torch.no_grad():
-        weights = gradient / (2 + gradient * maps.sum(dim=(2, 3, 4)).relu())
-        return torch.einsum("bc,bcxyz->bxyz", weights, maps)[:, None]
+        weights = gradient / (2 + gradient * maps.sum(dim=2).relu())
+        return torch.einsum("bc,bcn->bn", weights, maps)[:, None]
 
 
 def _correlation(first: Floats, second: Floats) -> float:

@@ -7,7 +7,8 @@ from pydantic import PositiveFloat, PositiveInt, model_validator
 from tmjlab.settings import Settings, constant
 
 # Sun et al. 2024 give no channel widths, strides or rate of erasing; those here are assumed.
-PAPER_RECIPE = {
+PLAIN_NETWORK = {"smooth_voxels": False, "strides": (2, 2, 1), "on_bone_only": False, "zones": False}
+PAPER_RECIPE = PLAIN_NETWORK | {
     "binary_voxels": True,
     "field_mm": (112.5, 150.0, 112.5),
     "channels": (16, 32, 64),
@@ -30,21 +31,25 @@ class ClassifierSettings(Settings):
 
     voxel_mm: float = constant(2.5, "published", "Voxel size (Sun et al. 2024)", ge=1, le=5)
     binary_voxels: bool = constant(False, "assumed", "Round each voxel's share of bone to 0 or 1")
+    smooth_voxels: bool = constant(True, "assumed", "Share each point of bone among the nearest voxels")
     field_mm: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = constant(
         (160.0, 160.0, 160.0), "numerical", "The box whose volume pooling divides by; a larger jaw is not cropped"
     )
 
     channels: tuple[PositiveInt, PositiveInt, PositiveInt] = constant(
-        (8, 16, 32), "assumed", "Widths of the three convolutions"
+        (8, 16, 16), "assumed", "Widths of the three convolutions"
     )
+    strides: tuple[Literal[1, 2], Literal[1, 2], Literal[1, 2]] = constant((2, 1, 1), "assumed", "Of the convolutions")
+    on_bone_only: bool = constant(True, "assumed", "Features exist only in cells that hold bone (Graham et al. 2018)")
     normalisation: bool = constant(True, "assumed", "Batch normalisation after each convolution and the pooling")
     pooling_powers: tuple[Literal[1, 2, 4, 8], ...] = constant(
         (1, 4), "assumed", "Each map is averaged at these powers: 1 sees size, and 4 a small defect", min_length=1
     )
+    zones: bool = constant(True, "assumed", "Pool within five parts of the jaw, not over all of it")
     dense_width: int = constant(128, "published", "Width of the two dense layers (Sun et al. 2024)", gt=0)
     dropout: float = constant(0.3, "published", "Between the dense layers (Sun et al. 2024)", ge=0, lt=1)
 
-    steps: int = constant(2000, "assumed", "Adam steps for each fit; fixed, so that test people steer nothing", ge=10)
+    steps: int = constant(1000, "assumed", "Adam steps for each fit; fixed, so that test people steer nothing", ge=10)
     batch_size: int = constant(16, "assumed", "Jaws in a step, half from each group", ge=2, multiple_of=2)
     learning_rate: float = constant(5e-3, "assumed", "Adam's rate, or its peak under one_cycle", gt=0)
     one_cycle: bool = constant(True, "assumed", "Raise and then lower the learning rate")

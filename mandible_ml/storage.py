@@ -3,17 +3,17 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import safetensors
 import safetensors.torch
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from anatomy.model import Floats
 from anatomy.settings import AnatomySettings
 from mandible_ml.network import MandibleNet
-from mandible_ml.settings import ClassifierSettings
+from mandible_ml.settings import PLAIN_NETWORK, ClassifierSettings
 from tmjlab.device import choose_device
 from tmjlab.errors import InputError
 from tmjlab.files import atomic_path
@@ -22,7 +22,7 @@ METADATA_KEY = "tmjlab_classifier"
 
 
 class ModelCard(BaseModel, frozen=True):
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     settings: ClassifierSettings
     case_group: str = "case"
     reference_group: str = "control"
@@ -30,6 +30,14 @@ class ModelCard(BaseModel, frozen=True):
     trained_on_generated_jaws: bool = False
     training_jaws: tuple[str, ...] = ()  # their fingerprints, so that none is scored as if unseen
     anatomy_settings: AnatomySettings = AnatomySettings()  # a new jaw must be placed in the same way
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, card: Any) -> Any:
+        """Format 1 knew one layout of the network, and did not record it."""
+        if isinstance(card, dict) and card.get("format_version") == 1 and isinstance(card.get("settings"), dict):
+            return card | {"format_version": 2, "settings": PLAIN_NETWORK | card["settings"]}
+        return card
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ POINTS_PER_VOXEL_EDGE = 2
 # Empty voxels round the bone: the network's reach, and a whole number of its coarsest cells.
 MARGIN_VOXELS = 8
 PERIOD_VOXELS = 4
+LEAST_COUNT = 0.25  # of points in a voxel; fainter ones hold under 1% of the bone
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,11 @@ class Voxels:
 
     cells: Indices  # (n, 4): jaw, x, y, z
     bone_share: Floats  # (n, 1)
-    jaws: int
+    to_box: Floats  # (jaws, 3, 4): from voxel coordinates to shares of the box round the unwarped jaw
+
+    @property
+    def jaws(self) -> int:
+        return len(self.to_box)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +42,15 @@ class View:
     bone_share: Floats  # (n,)
     matrix: Floats
     offset: Floats
+    box_mm: Floats  # (2, 3): the bone's least and greatest coordinates
 
     def locate(self, points_mm: Floats) -> Floats:
         return points_mm @ self.matrix.T + self.offset
+
+    def to_box(self) -> Floats:
+        low_mm, high_mm = self.box_mm
+        linear = np.linalg.inv(self.matrix * (high_mm - low_mm))
+        return np.column_stack([linear, -linear @ self.locate(low_mm)])
 
 
 def bone_points(surface: Surface, settings: ClassifierSettings) -> Floats:
@@ -60,26 +71,43 @@ def random_view(bone_mm: Floats, settings: ClassifierSettings, rng: np.random.Ge
     matrix = warp / settings.voxel_mm
     half_step = 0.5 / POINTS_PER_VOXEL_EDGE
     start = MARGIN_VOXELS + (rng.uniform(0, PERIOD_VOXELS, 3) if settings.shift else np.full(3, half_step))
-    cells, counts, offset = _bin_points(bone_mm, matrix, start)
+    cells, counts, offset = _bin_points(bone_mm, matrix, start, settings.smooth_voxels)
     share = counts / np.float32(POINTS_PER_VOXEL_EDGE**3)
     if settings.binary_voxels:
         cells, share = cells[share >= 0.5], np.ones_like(share[share >= 0.5])
     if training and rng.random() < settings.erase_chance:
         reach = np.abs(cells - cells[rng.integers(len(cells))] - rng.uniform(-0.5, 0.5, 3))
         share[(reach < settings.erase_mm / settings.voxel_mm / 2).all(axis=1)] = 0
-    return View(cells, share, matrix, offset)
+    return View(cells, share, matrix, offset, _box(bone_mm))
 
 
 def batch(views: Sequence[View]) -> Voxels:
     jaw = np.repeat(np.arange(len(views), dtype=np.int32), [len(view.cells) for view in views])
     cells = np.column_stack([jaw, np.concatenate([view.cells for view in views])])
-    return Voxels(cells, np.concatenate([view.bone_share for view in views])[:, None], len(views))
+    return Voxels(
+        cells, np.concatenate([view.bone_share for view in views])[:, None], np.array([view.to_box() for view in views])
+    )
 
 
 @numba.njit(cache=True, fastmath=True)
-def _bin_points(points: Floats, matrix: Floats, start: Floats) -> tuple[Indices, Floats, Floats]:
-    """Map the points, move their least coordinates to `start`, and count them in unit cells."""
-    moved = np.empty((3, len(points)))
+def _box(points: Floats) -> Floats:
+    """NumPy takes fifty times as long over so short an axis."""
+    box = np.empty((2, 3))
+    for axis in range(3):
+        low = high = points[0, axis]
+        for point in range(len(points)):
+            low, high = min(low, points[point, axis]), max(high, points[point, axis])
+        box[0, axis], box[1, axis] = low, high
+    return box
+
+
+@numba.njit(cache=True, fastmath=True)
+def _bin_points(points: Floats, matrix: Floats, start: Floats, smooth: bool) -> tuple[Indices, Floats, Floats]:
+    """Map the points, move their least coordinates to `start`, and count them in unit cells.
+
+    With `smooth`, each is shared among the eight nearest cells. Plain counts show moiré between the two lattices.
+    """
+    moved = np.empty((3, len(points)), np.float32)
     offset, shape = np.empty(3), np.empty(3, np.int64)
     for axis in range(3):
         along_x, along_y, along_z = matrix[axis]
@@ -90,15 +118,24 @@ def _bin_points(points: Floats, matrix: Floats, start: Floats) -> tuple[Indices,
             low, high = min(low, value), max(high, value)
         offset[axis] = start[axis] - low
         shape[axis] = int(high + offset[axis]) + 2
-    counts = np.zeros((shape[0], shape[1], shape[2]), np.uint8)
-    cells = np.empty((len(points), 3), np.int32)
-    found = 0
+        moved[axis] += np.float32(offset[axis] - 0.5)
+    if not smooth:
+        moved = np.floor(moved + np.float32(0.5))
+    counts = np.zeros((shape[0], shape[1], shape[2]), np.float32)
     for point in range(len(points)):
-        x, y, z = int(moved[0, point] + offset[0]), int(moved[1, point] + offset[1]), int(moved[2, point] + offset[2])
-        cells[found, 0], cells[found, 1], cells[found, 2] = x, y, z
-        found += counts[x, y, z] == 0
-        counts[x, y, z] += 1
-    filled = np.empty(found, np.float32)
-    for cell in range(found):
-        filled[cell] = counts[cells[cell, 0], cells[cell, 1], cells[cell, 2]]
-    return cells[:found], filled, offset
+        x, y, z = np.uint32(moved[0, point]), np.uint32(moved[1, point]), np.uint32(moved[2, point])
+        past_x, past_y, past_z = moved[0, point] - x, moved[1, point] - y, moved[2, point] - z
+        for i in range(2):
+            for j in range(2):
+                weight = (past_x if i else 1 - past_x) * (past_y if j else 1 - past_y)
+                counts[x + i, y + j, z] += weight * (1 - past_z)
+                counts[x + i, y + j, z + 1] += weight * past_z
+    cells, filled = np.empty((counts.size, 3), np.int32), np.empty(counts.size, np.float32)
+    found = 0
+    for x in range(MARGIN_VOXELS - 1, shape[0]):
+        for y in range(MARGIN_VOXELS - 1, shape[1]):
+            for z in range(MARGIN_VOXELS - 1, shape[2]):
+                if counts[x, y, z] > LEAST_COUNT:
+                    cells[found, 0], cells[found, 1], cells[found, 2], filled[found] = x, y, z, counts[x, y, z]
+                    found += 1
+    return cells[:found].copy(), filled[:found].copy(), offset

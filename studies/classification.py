@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from anatomy.model import Floats
-from mandible_ml.cross_validation import Fold, FoldResult, assess, cross_validate
+from mandible_ml.cross_validation import Fold, FoldResult, assess, plan_folds, pool_folds
 from mandible_ml.evaluation import NEVER_HELD_OUT, assign_folds, logistic_scores, performance
 from mandible_ml.saliency import Explanation, explain, score, views_of
 from mandible_ml.storage import Classifier, ModelCard, fingerprint, load_classifier, save_classifier
@@ -19,7 +19,7 @@ from studies.inference.outcomes import SHAPE_MEASURES
 from studies.saliency_files import saliency_tables
 from studies.settings import StudySettings
 from studies.stages.job import ClassifierInput
-from studies.workers import Crash, run_jobs
+from studies.workers import Crash, Pool, run_jobs
 from tmjlab.device import choose_device
 from tmjlab.errors import SolverError
 from tmjlab.progress import progress_bar
@@ -40,7 +40,7 @@ def train_and_evaluate(
     morphometrics: pd.DataFrame,
     settings: StudySettings,
     folder: StudyFolder,
-    workers: int,
+    workers: Pool,
     *,
     generated: bool,
 ) -> Classification:
@@ -61,16 +61,11 @@ def train_and_evaluate(
 
     bones_mm = [jaws[name].bone_mm for name in names]
     folds = assign_folds(is_case, recipe)
-    final = Fold(bones_mm, is_case, np.zeros_like(is_case), recipe, (recipe.seed, recipe.folds), explain=False)
+    final = Fold(bones_mm, is_case, np.zeros_like(is_case), recipe, (recipe.seed, recipe.folds), explain=True)
     run = partial(run_folds, checkpoints=folder.checkpoints, workers=workers)
-    finals = [final] if recipe.final_fit else []
-    results: list[FoldResult] = []
-
-    def run_with_final(jobs: Sequence[Fold]) -> list[FoldResult]:
-        results.extend(run([*jobs, *finals], title="Classifier"))
-        return results
-
-    network = cross_validate(bones_mm, is_case, folds, recipe, run=run_with_final)
+    fits = plan_folds(bones_mm, is_case, folds, recipe) + ([final] if recipe.final_fit else [])
+    results = list(run(fits, title="Classifier"))
+    network = pool_folds(results, len(names))
     if recipe.final_fit:
         card = ModelCard(
             settings=recipe,
@@ -90,9 +85,8 @@ def train_and_evaluate(
     if recipe.shuffled_control:
         shuffled = np.random.default_rng(recipe.seed).permutation(is_case)
         its_folds = assign_folds(shuffled, recipe)
-        control = cross_validate(
-            bones_mm, shuffled, its_folds, recipe, explain=False, run=partial(run, title="Shuffled labels")
-        )
+        fits = plan_folds(bones_mm, shuffled, its_folds, recipe, explain=False)
+        control = pool_folds(run(fits, title="Shuffled labels"), len(names))
         models["shuffled labels"] = control.scores, control.thresholds, shuffled, its_folds
 
     predictions = pd.DataFrame(
@@ -137,13 +131,13 @@ def apply_model(
     return Classification(tables, dict.fromkeys(seen, cause), card.trained_on_generated_jaws)
 
 
-def run_folds(folds: Sequence[Fold], *, checkpoints: Path, workers: int, title: str) -> Iterator[FoldResult]:
+def run_folds(folds: Sequence[Fold], *, checkpoints: Path, workers: Pool, title: str) -> Iterator[FoldResult]:
     """One thread a fold, so that the results do not depend on the number of workers. One GPU takes them in turn."""
     on_gpu = choose_device(folds[0].settings.device).type == "cuda"
     with progress_bar(title, len(folds)) as advance:
         for _, result in run_jobs(partial(_run_fold, checkpoints=checkpoints), folds, 1 if on_gpu else workers):
             if isinstance(result, Crash):
-                raise SolverError("The classifier's process died, most likely for lack of memory. Lower --workers.")
+                raise SolverError(f"The classifier could not be fitted. {result.cause}")
             advance()
             yield result
 
@@ -155,7 +149,7 @@ def _run_fold(fold: Fold, checkpoints: Path) -> FoldResult:
 def _trained(fold: Fold, checkpoints: Path) -> Classifier:
     """A fit that an interrupted run finished is not repeated."""
     arrays: list[Floats] = [*fold.bones_mm, fold.is_case.astype(float), fold.held_out.astype(float)]
-    identity = repr(([fingerprint(each) for each in arrays], fold.settings, fold.seed))
+    identity = repr(([fingerprint(each) for each in arrays], fold.settings, fold.seed, fold.explain))
     path = checkpoints / f"{hashlib.sha256(identity.encode()).hexdigest()}.safetensors"
     if not path.exists():
         save_classifier(Classifier(fold.train(), ModelCard(settings=fold.settings)), path)

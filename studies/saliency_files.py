@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import SimpleITK
 
-from anatomy.meshes import to_polydata
+from anatomy.meshes import point_areas, to_polydata
 from anatomy.model import REGIONS
 from mandible_ml.regions import region_shares
 from mandible_ml.saliency import Explanation
@@ -33,7 +33,7 @@ def saliency_tables(
         for name, explanation in explanations.items():
             jaw = jaws[name]
             _write_maps(explanation, jaw, out / participant_folder(name))
-            shares = region_shares(explanation.grad_cam, jaw.surface, jaw.regions)
+            shares = region_shares(explanation.grad_cam, jaw.surface.points_mm, point_areas(jaw.surface), jaw.regions)
             salient = [each for each in shares if each.share >= settings.salient_ratio / len(shares)]
             regions += [{"participant": name, **asdict(each), "salient": each in salient} for each in shares]
             people.append(

@@ -1,20 +1,23 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from anatomy.generated import JawShape, generate_jaw
 from anatomy.meshes import enclosed_volume
-from mandible_ml.network import MandibleNet, to_volumes
+from mandible_ml.network import MandibleNet
 from mandible_ml.saliency import score, views_of
-from mandible_ml.settings import ClassifierSettings
-from mandible_ml.sparse import sparse_convolution
+from mandible_ml.settings import PLAIN_NETWORK, ClassifierSettings
+from mandible_ml.sparse import link, output_cells, sparse_convolution, to_volumes
 from mandible_ml.storage import Classifier, ModelCard, load_classifier, save_classifier
 from mandible_ml.training import train
 from mandible_ml.voxels import batch, bone_points, random_view
+from mandible_ml.zones import zones_of
 from tmjlab.errors import InputError
 
 COARSE = ClassifierSettings(voxel_mm=5, steps=10, batch_size=4, views=2, device="cpu")
@@ -35,24 +38,34 @@ def network(bones):
     return train(bones, np.array([True, False]), COARSE, np.random.default_rng(0))
 
 
-@given(st.integers(0, 1000), st.sampled_from([1, 2]))
-def test_sparse_convolution_and_its_gradients_equal_torchs(seed, stride):
+@given(st.integers(0, 1000), st.sampled_from([1, 2]), st.booleans())
+def test_sparse_convolution_and_its_gradients_equal_torchs(seed, stride, grow):
     torch.manual_seed(seed)
-    cells = np.argwhere(np.random.default_rng(seed).random((2, 9, 6, 7)) < 0.4).astype(np.int32)
+    cells = np.argwhere(np.random.default_rng(seed).random((3, 9, 6, 7)) < 0.4).astype(np.int32, order="C")
     values, weight = torch.randn(len(cells), 3, requires_grad=True), torch.randn(4, 3, 3, 3, 3, requires_grad=True)
-    dense = torch.nn.functional.conv3d(to_volumes(cells, values, 2, margin=2), weight, stride=stride, padding=1)
-    reached, sparse = sparse_convolution(cells, values, weight, stride)
-    torch.testing.assert_close(sparse, dense.movedim(1, -1)[tuple(reached.T)], atol=1e-4, rtol=1e-4)
+    dense = torch.nn.functional.conv3d(to_volumes(cells, values), weight, stride=stride, padding=1).movedim(1, -1)
+    outputs = output_cells(cells, stride, grow=grow)
+    expected = np.argwhere(dense.detach().any(dim=-1).numpy()) if grow else cells // [1, stride, stride, stride]
+    assert sorted(map(tuple, outputs)) == sorted(set(map(tuple, expected)))
+    sparse, dense = sparse_convolution(values, weight, link(cells, outputs, stride), len(outputs)), dense[*outputs.T]
+    torch.testing.assert_close(sparse, dense, atol=1e-4, rtol=1e-4)
     ours, theirs = (torch.autograd.grad(each.square().sum(), (values, weight)) for each in (sparse, dense))
     torch.testing.assert_close(ours, theirs, atol=1e-2, rtol=1e-4)
 
 
-@pytest.mark.parametrize("training", [False, True])
-def test_the_cpu_path_equals_the_whole_volume_path_that_a_gpu_takes(network, bones, training):
+def test_the_cpu_path_equals_the_whole_volume_path_that_a_gpu_takes(network, bones):
     voxels = batch([view for bone_mm in bones for view in views_of(bone_mm, COARSE)])
-    copy = MandibleNet(COARSE.model_copy(update={"dropout": 0})).train(training)
-    copy.load_state_dict(network.state_dict())
-    torch.testing.assert_close(copy(voxels), copy.logits(copy.dense_maps(voxels)), atol=1e-3, rtol=1e-3)
+    sparse, dense = (network.feature_maps(voxels, dense=each)[1] for each in (False, True))
+    torch.testing.assert_close(sparse, dense, atol=1e-3, rtol=1e-3)
+
+
+def test_zones_hold_their_landmarks_in_every_view():
+    jaw = generate_jaw(JawShape())
+    at, bone_mm = jaw.landmarks.at, bone_points(jaw.surface, COARSE)
+    points_mm = np.array([at("condylion", "left"), at("coronoid", "right"), at("gonion", "left"), at("pogonion")])
+    for view in views_of(bone_mm, ClassifierSettings()):
+        cells = np.column_stack([np.zeros(4), view.locate(points_mm)]).astype(np.int32)
+        assert zones_of(cells, 1, view.to_box()[None]).tolist() == [0, 1, 2, 4]
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
@@ -84,8 +97,23 @@ def test_training_is_seeded_and_a_saved_model_scores_the_same(network, bones, tm
 def test_a_pickle_or_a_newer_model_is_refused(network, tmp_path):
     torch.save(network.state_dict(), tmp_path / "pickled.pt")
     card = ModelCard(settings=COARSE)
-    newer = replace(Classifier(network, card), card=card.model_copy(update={"format_version": 2}))
+    newer = replace(Classifier(network, card), card=card.model_copy(update={"format_version": 3}))
     save_classifier(newer, tmp_path / "newer.safetensors")
     for name in ("pickled.pt", "newer.safetensors"):
         with pytest.raises(InputError, match="not a classifier"):
             load_classifier(tmp_path / name)
+
+
+def test_a_model_of_format_1_scores_as_it_did(tmp_path):
+    settings = {"channels": [8, 16, 32], "views": 2}
+    weights, rng = MandibleNet(ClassifierSettings(**settings, **PLAIN_NETWORK)).state_dict(), np.random.default_rng(0)
+    for name in sorted(weights):
+        if name.endswith("weight"):
+            weights[name].copy_(torch.from_numpy(rng.normal(0, 0.3, weights[name].shape)))
+        elif name.endswith("bias"):
+            weights[name].zero_()
+    card = json.dumps({"format_version": 1, "settings": settings})
+    safetensors.torch.save_file(weights, tmp_path / "old.safetensors", {"tmjlab_classifier": card})
+    old = load_classifier(tmp_path / "old.safetensors", "cpu")
+    bone_mm = rng.uniform(0, [20, 10, 5], (500, 3)).astype(np.float32)
+    assert score(old.network, views_of(bone_mm, old.card.settings)) == pytest.approx(0.5582286)  # by 0.1.0
