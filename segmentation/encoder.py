@@ -1,0 +1,135 @@
+"""The frozen foundation model whose patch tokens TISC anchors on: DINOv2, DINOv3 or MedDINOv3."""
+
+import pickle
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from pydantic import BaseModel
+from torch import Tensor, nn
+
+from segmentation.tisc import resize
+from tmjlab.errors import InputError
+from tmjlab.files import sha256
+from tmjlab.training import has_bfloat16
+
+TOKENS_AT_ONCE = 4096
+HUB_LAYOUTS = ("dinov2", "dinov2_with_registers", "dinov3_vit")
+HEAD_CHANNELS = 64  # in every DINOv3 up to ViT-L
+
+
+class EncoderCard(BaseModel, frozen=True):
+    name: str
+    sha256: str  # of its file of weights
+    channels: int
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    network: nn.Module
+    patch_px: int
+    card: EncoderCard
+
+    @torch.no_grad()
+    def features(self, images: Tensor, stride_px: int, wanted: Sequence[int], *, neighbours: bool) -> Tensor:
+        """[wanted slice, channel, row, column] from a stack of slices, with a token for each `stride_px` pixels.
+
+        With `neighbours` a slice has (F[i-1] + 2 F[i] + F[i+1]) / 4, and an end slice stands in for its missing one.
+        """
+        offsets = torch.tensor([-1, 0, 0, 1] if neighbours else [0])
+        needed, places = (torch.tensor(wanted)[:, None] + offsets).clamp(0, len(images) - 1).unique(return_inverse=True)
+        rows, columns = (size // stride_px for size in images.shape[2:])
+        weight = next(self.network.parameters())
+        chunks = []
+        for chunk in images[needed].split(max(1, TOKENS_AT_ONCE // (rows * columns))):
+            pixels = resize(chunk.to(weight.device).float(), (rows * self.patch_px, columns * self.patch_px))
+            output = self.network(pixels.to(weight.dtype).expand(-1, 3, -1, -1))
+            # The class token and the registers come first.
+            chunks.append(getattr(output, "last_hidden_state", output)[:, -rows * columns :].float())
+        tokens = torch.cat(chunks)[places].mean(1)
+        return tokens.unflatten(1, (rows, columns)).permute(0, 3, 1, 2).half()
+
+
+def load_encoder(name: str, device: torch.device, mixed_precision: bool = True) -> Encoder:
+    """From the Hugging Face hub or a folder in its layout, or from a file or a `model.pth` in DINOv3's own."""
+    weights = _find_weights(name)
+    try:
+        in_hub_layout = weights.name == "model.safetensors" and weights.with_name("config.json").exists()
+        network, patch_px, channels = _hub_network(weights.parent) if in_hub_layout else _dinov3_network(weights)
+    except (OSError, ValueError, KeyError, RuntimeError, pickle.UnpicklingError, safetensors.SafetensorError) as error:
+        raise InputError(
+            f"{name}: not the weights of a DINOv2, DINOv3 or MedDINOv3 ({str(error).splitlines()[0][:160]}). "
+            "Download them again, or choose another encoder."
+        ) from error
+    network.to(device).eval().requires_grad_(False)
+    if mixed_precision and has_bfloat16(device):
+        for parameter in network.parameters():  # not the buffers: rotary positions need their precision
+            parameter.data = parameter.data.bfloat16()
+    recorded = str(Path(name).resolve()) if Path(name).exists() else name
+    return Encoder(network, patch_px, EncoderCard(name=recorded, sha256=sha256(weights), channels=channels))
+
+
+def _find_weights(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
+
+    path, files = Path(name), ["model.safetensors", "model.pth"]
+    if path.is_file():
+        return path
+    try:
+        if not path.is_dir():
+            with disable_progress_bars():
+                path = Path(snapshot_download(name, allow_patterns=[*files, "config.json"]))
+        return next(path / each for each in files if (path / each).exists())
+    except Exception as error:  # the hub's client fails in its own, httpx's and the file system's ways
+        raise InputError(
+            f"The encoder {name} is neither a file, a folder with {' or '.join(files)}, nor a model that could be "
+            "downloaded. DINOv3 needs its licence accepted and `hf auth login`. Without a network, copy the "
+            "encoder's folder here and name it with --encoder. No other encoder is put in its place."
+        ) from error
+
+
+def _hub_network(folder: Path) -> tuple[nn.Module, int, int]:
+    from transformers import AutoConfig, AutoModel
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    if config.model_type not in HUB_LAYOUTS:
+        raise ValueError(f"it is a {config.model_type}")
+    network, loading = AutoModel.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+    if loading["missing_keys"]:
+        raise ValueError(f"it lacks {min(loading['missing_keys'])}")
+    return network, config.patch_size, config.hidden_size
+
+
+def _dinov3_network(path: Path) -> tuple[nn.Module, int, int]:
+    import timm
+    from timm.models.eva import checkpoint_filter_fn
+
+    # weights_only admits tensors and plain containers, and runs no code from the file.
+    saved = (
+        safetensors.torch.load_file(path)
+        if path.suffix == ".safetensors"
+        else torch.load(path, "cpu", weights_only=True)
+    )
+    weights = {
+        name.removeprefix("backbone."): values
+        for name, values in saved.get("teacher", saved).items()
+        if "ibot" not in name and "dino_head" not in name
+    }
+    _, registers, channels = weights["storage_tokens"].shape
+    network = timm.create_model(
+        "vit_base_patch16_dinov3",
+        num_classes=0,
+        global_pool="",
+        embed_dim=channels,
+        num_heads=channels // HEAD_CHANNELS,
+        num_reg_tokens=registers,
+        depth=sum(name.endswith("attn.qkv.weight") for name in weights),
+        qkv_bias="blocks.0.attn.qkv.bias" in weights,
+    )
+    network.load_state_dict(checkpoint_filter_fn(weights, network))
+    return network, weights["patch_embed.proj.weight"].shape[-1], channels

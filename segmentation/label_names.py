@@ -1,0 +1,88 @@
+"""Which numbers in a data set's label maps mean which structure, from nnU-Net's `dataset.json` or from a list."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
+
+from segmentation.labelled import IGNORED
+from segmentation.settings import CLASSES, ClassName
+from tmjlab.errors import InputError
+from tmjlab.tables import column_key, read_text
+
+PATTERNS: dict[ClassName, str] = {
+    "disc": r"(^|_)(tmj)?dis[ck](s|us)?(_|$)",
+    "condyle": "condyl",
+    "temporal_bone": "temporal(?!is)|fossa|eminence",
+}
+MOST_LABELS = 16
+
+
+class Description(BaseModel):
+    """What is read of `dataset.json`. nnU-Net 2 maps names to numbers; nnU-Net 1 and the Decathlon, the other way."""
+
+    labels: dict[str, int] | dict[int, str] = {}
+    generated: bool = False
+
+
+@dataclass(frozen=True)
+class LabelNames:
+    names: Mapping[int, str]  # empty if nobody named the labels
+    generated: bool = False
+
+    @property
+    def meanings(self) -> dict[int, ClassName]:
+        found = {
+            number: kind
+            for number, name in self.names.items()
+            for kind, pattern in reversed(PATTERNS.items())
+            if number and re.search(pattern, column_key(name))
+        }
+        return found if "disc" in found.values() else {}
+
+    @property
+    def classes(self) -> tuple[ClassName, ...]:
+        return tuple(kind for kind in CLASSES if kind in self.meanings.values()) or ("disc",)
+
+    @property
+    def ignored(self) -> list[int]:
+        return [number for number, name in self.names.items() if column_key(name) == "ignore"]
+
+    def renumber(self, values: NDArray[Any]) -> tuple[NDArray[np.uint8], set[int]]:
+        """Each class's place from 1, and the labels that occur. Where none is named the disc, all are the disc."""
+        present, places = np.unique(values, return_inverse=True)
+        numbers = np.rint(present.astype(float)).astype(int)
+        if np.abs(present - numbers).max() > 1e-3 or numbers.min() < 0 or len(present) > len(self.names) + MOST_LABELS:
+            raise InputError(
+                f"its labels have {len(present)} values from {present[0]:g} to {present[-1]:g}, and are no label map. "
+                "Export whole numbers, and resample them by nearest neighbour"
+            )
+        marked = set(numbers.tolist()) - {0, *self.ignored}
+        if self.meanings and (unnamed := marked - set(self.names)):
+            raise InputError(f"its label {min(unnamed)} has no name. Name it in dataset.json or in --classes")
+        place = {number: self.classes.index(kind) + 1 for number, kind in self.meanings.items()}
+        place = (place or dict.fromkeys(marked, 1)) | dict.fromkeys(self.ignored, IGNORED)
+        return np.array([place.get(number, 0) for number in numbers], np.uint8)[places], marked
+
+
+def read_label_names(folder: Path, classes: Sequence[str] = ()) -> LabelNames:
+    """`classes` name the labels 1, 2 and so on, in place of the names in the folder's `dataset.json`."""
+    path = folder / "dataset.json"
+    try:
+        described = Description.model_validate_json(read_text(path)) if path.exists() else Description()
+    except ValidationError as error:
+        raise InputError(
+            f"{path}: {error.errors()[0]['msg']}. "
+            'Write it as {"labels": {"background": 0, "disc": 1, "condyle": 2}}, with one number for each name.'
+        ) from error
+    given: dict[Any, Any] = described.labels
+    names = dict((key, value) if isinstance(key, int) else (value, key) for key, value in given.items())
+    found = LabelNames(dict(enumerate(classes, start=1)) or names, described.generated)
+    if classes and not found.meanings:
+        raise InputError(f"The classes {', '.join(classes)} do not include the disc. Choose from {', '.join(CLASSES)}.")
+    return found
