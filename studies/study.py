@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from studies.cohort import Cohort, missing_inputs
+from studies.cohort import Cohort
 from studies.folder import open_study_folder
 from studies.individuals import Individual, process_everybody, with_edited_landmarks
 from studies.publishing import Contents, Study, publish
@@ -13,13 +13,10 @@ from studies.report.page import Heading
 from studies.scoring import SavedModel, score_everybody
 from studies.settings import StudySettings
 from studies.stages import STAGES, with_prerequisites
-from studies.stages.chain import check_engines
-from studies.stages.steps import steps_of
+from studies.stages.chain import check_inputs
 from studies.store import Store
 from studies.tables import WITH_PEOPLE, cohort_statistics, gather_tables, tables_of, with_people
 from studies.workers import Pool, default_workers
-from tmjlab.errors import InputError, listing
-from tmjlab.progress import console
 
 __all__ = ["Study", "run_study"]
 
@@ -39,7 +36,7 @@ def run_study(
     `workers` is a number of processes, or a Dask scheduler's address. `notices` are shown at the top of the report.
     """
     stages, settings, workers = with_prerequisites(stages), settings or StudySettings(), workers or default_workers()
-    _check_before_computing(cohort, stages)
+    check_inputs(cohort, stages)
     with open_study_folder(Path(out), [*stages, *(["predict"] if model else [])]) as folder:
         store = Store(folder.root)
         people = with_edited_landmarks(cohort.participants, folder)
@@ -65,26 +62,6 @@ def run_study(
             spared=[scoring.fits] if scoring else [],
         )
         return publish(folder, store, contents, workers)
-
-
-def _check_before_computing(cohort: Cohort, stages: tuple[str, ...]) -> None:
-    check_engines(stages)
-    people, problems = cohort.participants, []
-    scans = [person.files["mandible"] for person in people if "mandible" in person.files]
-    if not any(scan.exists() for scan in scans):
-        example = f", such as {scans[0]}" if scans else ""
-        raise InputError(f"Found none of the mandibles{example}. In a table, paths start from the table's own folder.")
-    scanned = [person for person in people if any(step.stage == "mri" for step in steps_of(person, stages))]
-    if unsegmented := [person.name for person in scanned if "mri_model" not in person.files]:
-        problems.append(
-            f"{len(unsegmented)} of the cohort, such as {unsegmented[0]}, have an MRI, and no model is given to "
-            "segment it. Add --mri-model, give the discs in disc_left and disc_right, or remove the mri column."
-        )
-    missing = missing_inputs(people)
-    if problems:
-        raise InputError(listing(problems + missing))
-    if missing:
-        console.print(f"{listing(missing)}\nOnly the stages that need these will fail, and only for those people.")
 
 
 def _status_tables(

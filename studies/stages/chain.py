@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from operator import attrgetter
 from pathlib import Path
 
-from studies.cohort import Participant
+from studies.cohort import Cohort, Participant, missing_inputs
 from studies.folder import participant_folder
 from studies.inputs import input_digest
 from studies.results import PersonResults
@@ -18,8 +18,9 @@ from studies.stages.job import Job, Outcome
 from studies.stages.steps import Step, steps_of
 from studies.store import Kept, Store, key_of
 from studies.versions import code_version
-from tmjlab.errors import InputError, TmjlabError
+from tmjlab.errors import InputError, TmjlabError, listing
 from tmjlab.files import write_text
+from tmjlab.progress import console
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,11 +109,31 @@ def _compute(chain: Chain, step: Step, key: str, done: Mapping[str, Kept]) -> No
             draft.result, draft.rows = None, {}
 
 
+def check_inputs(cohort: Cohort, stages: tuple[str, ...]) -> None:
+    """Refuse what cannot start, and say beforehand who will fail for want of a file."""
+    check_engines(stages)
+    people = cohort.participants
+    scans = [person.files["mandible"] for person in people if "mandible" in person.files]
+    if not any(scan.exists() for scan in scans):
+        example = f", such as {scans[0]}" if scans else ""
+        raise InputError(f"Found none of the mandibles{example}. In a table, paths start from the table's own folder.")
+    missing = missing_inputs(people)
+    scanned = [person for person in people if any(step.stage == "mri" for step in steps_of(person, stages))]
+    if unsegmented := [person.name for person in scanned if "mri_model" not in person.files]:
+        problem = (
+            f"{len(unsegmented)} of the cohort, such as {unsegmented[0]}, have an MRI, and no model is given to "
+            "segment it. Add --mri-model, give the discs in disc_left and disc_right, or remove the mri column."
+        )
+        raise InputError(listing([problem, *missing]))
+    if missing:
+        console.print(f"{listing(missing)}\nOnly the stages that need these will fail, and only for those people.")
+
+
 def check_engines(stages: tuple[str, ...]) -> None:
-    if "contact" in stages and not (find_spec("dolfinx") and find_spec("sksparse")):
+    if "contact" in stages and (absent := [name for name in ("dolfinx", "sksparse", "gmsh") if not find_spec(name)]):
         raise InputError(
-            "Contact and nutrients need dolfinx and scikit-sparse, which pip cannot install. Use ./run, or the conda "
-            "environment of environment.yml, or leave them out with --stages measure,bite,classify."
+            f"Contact and nutrients need {', '.join(absent)}. Use ./run, or `micromamba install -c conda-forge "
+            "fenics-dolfinx scikit-sparse python-gmsh`, or stop at the bite stage."
         )
 
 

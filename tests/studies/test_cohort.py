@@ -1,11 +1,12 @@
 import pytest
 
 from studies.cohort import read_cohort
+from studies.stages.chain import check_inputs
 from tmjlab.errors import InputError
 
 
 def cohort(tmp_path, text):
-    (tmp_path / "cohort.csv").write_text(text)
+    (tmp_path / "cohort.csv").write_text(text, encoding="utf-8")
     return read_cohort(tmp_path / "cohort.csv")
 
 
@@ -41,9 +42,51 @@ def test_a_table_gives_paths_beside_itself_and_carries_other_columns(tmp_path):
         ("participant,mandible\n", "no rows"),
         ("participant,mandible,group\na,1.stl,healthy\nb,2.stl,tmd\n", "is called 'control'"),
         ("participant,mandible,surfaces\na,1.stl,cartilage\n", "bone or articular"),
-        ("participant,mandible,mri\na,1.stl,a.nii\n", "cannot take a disc from MRI"),
+        ("participant,mandible\nMüller,1.stl\nMu\u0308ller,2.stl\n", "twice"),
+        ("participant,mandible,exclude\na,1.stl,\na,2.stl,rescanned\n", "twice"),
+        ("participant,mandible,exclude\na,1.stl,yes\n", "every row is excluded"),
     ],
 )
 def test_a_table_that_would_give_a_wrong_study_is_refused(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         cohort(tmp_path, text)
+
+
+def test_every_problem_is_listed_at_once(tmp_path):
+    (tmp_path / "a.stl").touch()
+    with pytest.raises(InputError) as refusal:
+        cohort(
+            tmp_path,
+            "participant,mandible,age,surfaces,mri,mol\n"
+            "a,a.stl,old,,,\nA,a.stl,30,skin,,\n,a.stl,young,,,\nb,gone.stl,31,,a.stl,perhaps\n",
+        )
+    heading, *problems = str(refusal.value).splitlines()
+    assert heading == "6 problems:"
+    causes = (
+        "twice",
+        "row 4: the participant has no name",
+        "as in row 4",
+        "'skin'",
+        "'perhaps'",
+        "gone.stl is missing",
+    )
+    assert all(cause in problem for cause, problem in zip(causes, problems, strict=True))
+
+
+def test_an_excluded_row_keeps_its_reason_and_is_not_checked(tmp_path):
+    result = cohort(
+        tmp_path,
+        "participant,mandible,age,Exclude\na,1.stl,30,\nb,,unknown,Metal artefact\nc,3.stl,31,No\nd,4.stl,32,TRUE\n"
+        "e,5.stl,33,0\nf,6.stl,34,no condyle\n",
+    )
+    assert [person.name for person in result.participants] == result.people["participant"].tolist() == ["a", "c", "e"]
+    assert dict(result.excluded.to_numpy()) == {"b": "Metal artefact", "d": "No reason given.", "f": "no condyle"}
+
+
+def test_an_mri_needs_a_model_only_where_its_disc_would_be_used(tmp_path):
+    (tmp_path / "1.stl").touch()
+    scanned = cohort(tmp_path, "participant,mandible,mri,mol\na,1.stl,a.nii,yes\n")
+    assert scanned.participants[0].mol is True
+    check_inputs(scanned, ("measure", "bite"))
+    with pytest.raises(InputError, match="Add --mri-model"):
+        check_inputs(scanned, ("measure", "bite", "contact"))

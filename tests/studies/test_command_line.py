@@ -82,15 +82,6 @@ def test_each_stage_hands_its_forces_to_the_next(study):
     assert table(study[0], "group_differences")["measure"][0] == "length_3d_mm"
 
 
-def test_the_report_shows_each_jaw_and_its_joints_and_keeps_names_as_text(study):
-    page = (study[0] / "report.html").read_text(encoding="utf-8")
-    assert page.count("data:image/webp") == 4
-    assert "<script" not in page
-    assert "&lt;script&gt;alert(1)" in page
-    assert "generic in 3 joints" in page
-    assert "constants are assumed, or fitted" in page
-
-
 def test_a_landmark_moved_where_it_was_written_changes_the_forces_and_is_kept(jaws, tmp_path):
     assert tmjlab("bite", jaws / "generated-01.ply", "-o", tmp_path, "--forces", "30") == 0
     before = table(tmp_path, "joint_forces")

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import studies.folder
 from studies.folder import StudyRecord, open_study_folder, participant_folder
 from tmjlab.errors import InputError
 
@@ -53,12 +54,28 @@ def test_an_interrupted_run_leaves_the_earlier_study_whole(tmp_path):
     assert contents(tmp_path) == {"a.csv": "1"}
 
 
+def test_a_run_killed_as_it_publishes_leaves_nothing_that_looks_like_an_edit(tmp_path, monkeypatch):
+    write_study(tmp_path, {"a.csv": "0", "b.csv": "0", "c.csv": "0"})
+
+    def move_one(source, target):
+        source.replace(target)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(studies.folder, "_move", move_one)
+        for text in "12":
+            with pytest.raises(KeyboardInterrupt):
+                write_study(tmp_path, {"a.csv": text, "b.csv": text, "c.csv": text})
+    write_study(tmp_path, {"a.csv": "3", "b.csv": "3", "c.csv": "3"})
+    assert contents(tmp_path) == {"a.csv": "3", "b.csv": "3", "c.csv": "3"}
+
+
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
         ("thesis.docx", "", "did not write"),
         ("study.json", '{"title": "mine"}', "another program's"),
-        ("study.json", '{"format": "tmjlab study", "format_version": 2}', "newer tmjlab"),
+        ("study.json", '{"format": "tmjlab study", "format_version": 3}', "newer tmjlab"),
     ],
 )
 def test_a_folder_that_is_not_ours_is_left_alone(tmp_path, name, text, cause):
