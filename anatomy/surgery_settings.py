@@ -23,6 +23,10 @@ class Operation(Settings):
         True, "assumed", "Muscles have healed to rest at their new lengths; otherwise they are stretched or slack"
     )
 
+    def amounts_mm(self) -> dict[str, float]:
+        """Those that are not zero."""
+        return {name: amount for name, amount in self if name.endswith("_mm") and amount}
+
     def on(self, side: str) -> "Operation":
         """The part of the operation that reaches one side."""
         return self if self.operated_side in ("both", side) else Operation(advance_mm=self.advance_mm)

@@ -24,6 +24,11 @@ FEBIO_STEPS_A_LOAD = 10
 
 
 def write_vtu(joint: Joint, result: ContactResult, path: Path) -> None:
+    with atomic_path(path) as partial:
+        contact_grid(joint, result).save(partial)
+
+
+def contact_grid(joint: Joint, result: ContactResult) -> pv.UnstructuredGrid:
     """The unloaded disc in the jaw frame, with its fields. Pressure and contact are at the points of its two faces."""
     disc, state = joint.disc, result.disc
     grid = pv.UnstructuredGrid({pv.CellType.TETRA: disc.tetrahedra}, disc.points_mm)
@@ -40,8 +45,7 @@ def write_vtu(joint: Joint, result: ContactResult, path: Path) -> None:
     grid.cell_data["energy_density_mpa"] = state.energy_density_mpa
     grid.field_data["joint_force_n"] = result.joint_force_n * state.load_direction
     grid.field_data["joint_geometry"] = [result.joint_geometry]
-    with atomic_path(path) as partial:
-        grid.save(partial)
+    return grid
 
 
 def write_inp(problem: ContactProblem, forces_n: Sequence[Floats], settings: SolverSettings, path: Path) -> None:
