@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from PIL import Image
+from pydicom.misc import is_dicom
 
 from anatomy.volumes import Volume, is_volume_file, write_volume
 from segmentation.cases import case_name, read_cases, refuse, row_of
@@ -26,6 +27,7 @@ from tmjlab.tables import write_table
 
 CHECKPOINTS = "tmjlab-checkpoints"
 MASKS_TABLE = "masks.csv"
+MASK_COLUMNS = ["case", "status", "mask", "centre_left_mm", "mol", "disc_voxels", "disc_mm3", "message"]
 GENERATED = "Model trained on generated images"
 
 
@@ -100,20 +102,18 @@ def predict_into(
                 case = case_name(path) + (f"_{number}" if len(stacks) > 1 else "")
                 rows.append(_predict_one(segmenter, stack, path, case, mol, cases, out))
             advance()
-    masks = pd.DataFrame(rows, columns=["case", "status", "mask", "mol", "disc_voxels", "disc_mm3", "message"])
+    masks = pd.DataFrame(rows, columns=MASK_COLUMNS)
     masks["trained_on_generated"] = segmenter.card.trained_on_generated
     write_table(masks, out / MASKS_TABLE)
     return masks
 
 
 def _scans_in(path: Path) -> list[Path]:
-    """A folder of volumes or pictures stands for each of them. Any other folder is a DICOM series."""
+    """A folder with DICOM files in it is one series, and any other stands for each scan that it holds."""
     if not path.exists():
         raise InputError(f"{path}: not found. Give NIfTI, NRRD, JPEG or PNG files, or folders of them or of DICOM.")
-    inside = list_scans(path) if path.is_dir() else []
-    if any(is_volume_file(each) or is_picture_file(each) for each in inside):
-        return inside
-    return [path.resolve() if path.name in ("", "..") else path]
+    one_scan = not path.is_dir() or any(each.is_file() and is_dicom(each) for each in path.iterdir())
+    return (not one_scan and list_scans(path)) or [path.resolve() if path.name in ("", "..") else path]
 
 
 def _predict_one(
@@ -135,6 +135,7 @@ def _predict_one(
         "case": case,
         "status": "ok",
         "mask": name,
+        "centre_left_mm": scan.centre_mm[0] if scan.oriented else None,  # tells the two joints of a series apart
         "mol": "unknown" if mol is None else int(mol),
         "disc_voxels": disc_voxels,
         "disc_mm3": None if is_picture(scan) else disc_voxels * scan.spacing_mm.prod(),

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pydicom
 import pytest
 import torch
 from PIL import Image
@@ -198,3 +199,33 @@ def test_training_and_prediction_need_no_native_engine():
     engines = "{'dolfinx', 'opensim', 'pyvista', 'vtkmodules'}"
     code = f"import sys, studies.mri_models, studies.settings; sys.exit(len({engines} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def write_dicom(folder, volume, series):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, pixels in enumerate(volume.voxels):
+        tags = pydicom.Dataset()
+        tags.SOPClassUID, tags.Modality = pydicom.uid.MRImageStorage, "MR"
+        tags.SeriesInstanceUID, tags.SeriesNumber, tags.InstanceNumber = f"1.2.{series}", series, number + 1
+        tags.ImageOrientationPatient, tags.PixelSpacing = [0, 1, 0, 0, 0, -1], [0.5, 0.5]
+        tags.ImagePositionPatient = volume.to_lps(np.array([number, 0, 0])).tolist()
+        tags.set_pixel_data(pixels.astype(np.int16), "MONOCHROME2", 16)
+        tags.compress(pydicom.uid.RLELossless)
+        tags.save_as(folder / f"IM{series}{number}", enforce_file_format=True)
+
+
+def test_each_stack_of_a_dicom_folder_finds_its_labels_and_gets_its_mask(model, tmp_path):
+    truths = {}
+    for series, (name, x_mm) in enumerate([("p_1", 50), ("p_2", 50), ("p_right", -70)], start=1):
+        image, truths[name] = (replace(each, origin_mm=np.array([x_mm, 0, 0])) for each in joint(series, series == 2))
+        write_dicom(tmp_path / "images" / "p", image, series)
+        write_volume(truths[name], tmp_path / "labels" / f"{name}.nrrd")
+    scans = read_dataset(tmp_path, classes=["disc", "condyle"]).scans
+    assert [(scan.case, scan.patient) for scan in scans] == [(name, "p") for name in truths]
+    assert all(scan.image.voxels[scan.labels == 1].mean() > 190 for scan in scans)
+    assert tmjlab("predict", model, tmp_path / "images", "-o", tmp_path / "out") == 0
+    assert pd.read_csv(tmp_path / "out" / "masks.csv")["centre_left_mm"].tolist() == [60, 60, -60]
+    assert dice(read_volume(tmp_path / "out" / "p_2.nii.gz").voxels == 1, truths["p_2"].voxels == 1) > 0.9
+    (tmp_path / "labels" / "p_1.nrrd").rename(tmp_path / "labels" / "p_left.nrrd")
+    with pytest.raises(InputError, match="fit the stacks 1 and 2"):
+        read_dataset(tmp_path)
