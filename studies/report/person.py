@@ -77,8 +77,8 @@ def _scene(results: "PersonResults", mandible: Mandible) -> dict[str, Any]:
             for ends in LENGTH_LINES
         ],
     }
-    if (bites := results.bites()) and (model := results.jaw_model()):
-        bite = bites[-1]
+    if solved := results.of("bite"):  # read once: reading is most of a page's cost
+        model, bite = solved["model"], solved["bites"][-1]
         arrows = reactions(marks, bite)
         mm_per_n = LONGEST_ARROW_MM / max(np.linalg.norm(each.force_n) for each in arrows)
         scene["muscles"] = [
