@@ -74,7 +74,7 @@ def build(prefix: Path, stamp: str) -> None:
         install_with_conda(tool, prefix, conda)
     else:
         install_with_rattler(prefix, conda)
-    print("[2/2] OpenSim, Captum and tmjlab itself", flush=True)
+    print("[2/2] OpenSim, the networks' libraries and tmjlab itself", flush=True)
     install = [str(prefix / "bin" / "python"), "-I", "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
     subprocess.run([*install, *pip], check=True)
     subprocess.run([*install, "--no-deps", "--no-build-isolation", "--editable", str(ROOT)], check=True)
