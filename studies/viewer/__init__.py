@@ -1,0 +1,1 @@
+"""One person's results as PyVista meshes, and in 3D."""
