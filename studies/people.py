@@ -32,8 +32,9 @@ def set_aside_excluded(table: Table) -> tuple[Table, pd.DataFrame]:
         raise InputError(f"{table.path.name}: there are no rows under the header. Add one for each participant.")
     cells = table.cells.drop(columns="exclude", errors="ignore")
     reasons = table.cells.get("exclude", pd.Series("", cells.index))
-    answers = reasons.str.casefold().map(ANSWERS)
-    counts = reasons.str.casefold().isin(MISSING_NUMBERS) | answers.eq(False)
+    keys = reasons.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    answers = keys.map(ANSWERS)
+    counts = keys.isin(MISSING_NUMBERS) | answers.eq(False)
     if not counts.any():
         raise InputError(f"{table.path.name}: every row is excluded. Leave exclude empty for those who count.")
     excluded = cells.filter(["participant", "side", "group"]).assign(

@@ -5,6 +5,7 @@ import pickle
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import islice
@@ -78,16 +79,12 @@ def run_jobs[Job, Result](
 
 
 def _result(future: "Future") -> Any:
-    from concurrent.futures import CancelledError
-
     from distributed import KilledWorker
 
     try:
         answer = future.result()
     except KilledWorker:
         return Crash("Several Dask workers died while they held this job. Give them more memory or time.")
-    except CancelledError as error:
-        raise SolverError("The Dask scheduler was lost. Start it again, and repeat the command to resume.") from error
     except ImportError as error:
         raise InputError(f"A Dask worker lacks tmjlab ({error}). Start it with ./run dask worker.") from error
     if isinstance(answer, Crash):
@@ -101,6 +98,7 @@ def _result(future: "Future") -> Any:
 @contextmanager
 def _client(workers: Pool, batch: str) -> Iterator["Client"]:
     from distributed import Client
+    from distributed.comm import CommClosedError
 
     with ExitStack() as stack:
         if isinstance(workers, int):
@@ -116,6 +114,10 @@ def _client(workers: Pool, batch: str) -> Iterator["Client"]:
                 console.print(f"Waiting for a worker to join {workers}")
         try:
             yield client
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, CommClosedError | CancelledError):
+                raise
+            raise SolverError("The Dask scheduler was lost. Start it again, and repeat the command.") from error
         finally:
             with suppress(OSError):  # a worker that cannot be reached ends its idle children by itself
                 if client.status == "running":

@@ -125,6 +125,8 @@ def check_inputs(cohort: Cohort, stages: tuple[str, ...]) -> None:
             "segment it. Add --mri-model, give the discs in disc_left and disc_right, or remove the mri column."
         )
         raise InputError(listing([problem, *missing]))
+    if not cohort.excluded.empty:
+        console.print(f"Excluded: {len(cohort.excluded)} of {len(cohort.excluded) + len(people)} people.")
     if missing:
         console.print(f"{listing(missing)}\nOnly the stages that need these will fail, and only for those people.")
 

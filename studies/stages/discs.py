@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def run(job: Job, outcome: Outcome) -> "MriResult":
-    result = _measure(job.participant, job.earlier.of("measure")["mandible"], job.settings, job.folder)
+    result = _measure(job.participant, job.earlier.of("measure")["mandible"], job.settings, job.folder / "mri")
     for row in result.rows:
         outcome.add("mri", **{name: value for name, value in row.items() if name != "participant"})
     outcome.note("mri", "flag", *result.flags)

@@ -21,10 +21,10 @@ from studies.demo import write_generated_cohort
 from studies.folder import participant_folder, read_record
 from studies.results import load_results
 from studies.settings import load_settings
-from studies.stages import bite
+from studies.stages import bite, contact, mri
 from studies.study import run_study
 from studies.workers import Crash
-from tmjlab.errors import InputError
+from tmjlab.errors import AnatomyError, InputError
 from tmjlab.tables import read_table
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -40,12 +40,12 @@ def in_this_process(work, jobs, *_):
             yield job, Crash()
 
 
-def run(folder, **sections):
+def run(folder, stage="bite", **sections):
     with pytest.MonkeyPatch.context() as patch:
         for module in (individuals, publishing):
             patch.setattr(module, "run_jobs", in_this_process)
         settings = load_settings(overrides=sections)
-        return run_study(read_cohort(folder / "cohort.csv"), folder / "out", stages=["bite"], settings=settings)
+        return run_study(read_cohort(folder / "cohort.csv"), folder / "out", stages=[stage], settings=settings)
 
 
 def tables(out):
@@ -121,6 +121,30 @@ def test_a_setting_recomputes_only_the_steps_that_read_it_and_a_crash_is_not_kep
     assert [each for each in study.computed if each[0]] == [("NA", "bite"), ("NA", "page")]
     assert set(study.tables["joint_forces"]["bite_force_n"]) == {20}
     assert len(list(copy.glob("out/.store/*"))) == 3 * 3 + 4
+
+
+def test_a_disc_from_mri_reaches_contact_and_the_generic_one_never_stands_in(copy, monkeypatch):
+    def measure_discs(mandible, mol, **_):
+        if mol:
+            raise InputError("Not sagittal.")
+        return mri.MriResult({"right": mandible.condyles["right"]}, [], {"left": "No disc found."}, (), ())
+
+    def build_joint(geometry, _):
+        raise AnatomyError(f"{geometry.side} is {'measured' if geometry.disc else 'generic'}.")
+
+    monkeypatch.setattr(mri, "measure_discs", measure_discs)
+    monkeypatch.setattr(contact, "build_joint", build_joint)
+    table = pd.read_csv(copy / "cohort.csv", dtype=str, keep_default_na=False)
+    table.assign(mri=["a", "b", "", ""], mol=["no", "yes", "", ""], mri_model="m").to_csv(
+        copy / "cohort.csv", index=False
+    )
+    status = run(copy, "contact").tables["status"].set_index("participant")
+    assert status.query("stage == 'mri'")["status"].to_dict() == {"007": "ok", "NA": "failed"}
+    assert status.query("stage == 'contact'")["message"].tolist()[:3] == [
+        "No disc found. right is measured.",
+        "Needs mri, which failed.",
+        "left is generic. right is generic.",
+    ]
 
 
 def test_a_study_of_format_1_opens_and_is_renewed_in_place(first, copy):
