@@ -27,6 +27,7 @@ BAND_PX = (1.0, 2.5)  # the two Gaussians whose difference is compared
 STRIDE_PX = 2  # between the compared points; the band holds little that is finer
 QUERIES_AT_ONCE, REFERENCES_AT_ONCE = 4, 4096
 TURN_STEP_DEG = 2.5
+REFINED = 8  # the closest references, which are aligned to within part of a step
 LEAST_TURN_DEG, LEAST_SHIFT_PX = 5.0, 4  # searched even if training moved the slices less
 LEAST_SLICES = 20  # of a view, for a low quantile to mean anything
 
@@ -93,11 +94,24 @@ def nearest(
         turned = warp(copies, poses[: len(copies), 0], torch.zeros(len(copies), 2), poses[: len(copies), 1])
         shifted = turned.unfold(2, window, 1).unfold(3, window, 1)[..., ::STRIDE_PX, ::STRIDE_PX]
         variants = _unit(shifted).view(len(chosen), -1, targets.shape[1])
-        likeness = torch.cat([(variants @ part.T).amax(dim=1) for part in targets.split(REFERENCES_AT_ONCE)], 1).cpu()
+        found = [(variants @ part.T).max(dim=1) for part in targets.split(REFERENCES_AT_ONCE)]
+        likeness, pose = (torch.cat(each, dim=1) for each in zip(*found, strict=True))
         if owners:
             likeness[torch.tensor(owners[0][chosen.numpy(), None] == owners[1])] = -1
-        best[chosen] = likeness.amax(dim=1)
+        rough, closest = likeness.topk(min(REFINED, len(references)), dim=1)
+        posed = variants.take_along_dim(pose.gather(1, closest)[..., None], dim=1).flatten(0, 1).cpu()
+        fine = _refined(posed, _band(references[closest.flatten().cpu().numpy()])[:, 0], inner).view_as(rough)
+        best[chosen] = fine.where(rough.cpu() > 0, 0).amax(dim=1)
     return (1 - best).numpy()
+
+
+def _refined(posed: Tensor, bands: Tensor, inner: slice) -> Tensor:
+    """The correlation after the best shift and turn smaller than a step, to first order (Simard et al. 1993)."""
+    down, across = torch.gradient(bands, dim=(1, 2))
+    arm = torch.linspace(-1, 1, COMPARED_PX)
+    tangents = torch.stack([bands, down, across, arm * down - arm[:, None] * across], dim=-1)
+    basis = torch.linalg.qr(tangents[:, inner, inner].flatten(1, 2)).Q
+    return (posed[:, None] @ basis).flatten(1).norm(dim=1)
 
 
 def _band(pixels: Pixels) -> Tensor:

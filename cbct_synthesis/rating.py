@@ -134,7 +134,7 @@ def compare_grades(synthetic: Floats, real: Floats, settings: SynthesisSettings)
         "ci_low": interval.low,
         "ci_high": interval.high,
         "mann_whitney_u": test.statistic,
-        "p_value": test.pvalue,
+        "p_value": test.pvalue if np.ptp(np.r_[synthetic, real]) else 1.0,  # SciPy gives NaN where all grades tie
         "margin": settings.margin_grades,
         "non_inferior": interval.low > -settings.margin_grades,
     }

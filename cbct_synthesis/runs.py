@@ -23,6 +23,7 @@ from tmjlab.training import Checkpoint
 
 NOTICE = "Training slices, and samples that no copy check has seen. Never share this folder."
 SAMPLES_ON_SHEET, CONDITIONS_ON_SHEET = 4, 8
+FIRST_SHEET_STEP = 100  # an earlier sheet shows noise, and may cost more than the training
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,8 @@ def _train(trainer: Trainer, checkpoint: Checkpoint, start: int, conditions: pd.
                 checkpoint.save(done)
                 with (private / "loss.csv").open("a") as log:
                     log.write(f"{done},{np.mean(losses):.5g}\n")
-                _write_sheet(trainer.network, conditions, private / f"unchecked_step_{done:07}.jpg")
+                if done >= min(FIRST_SHEET_STEP, trainer.steps):
+                    _write_sheet(trainer.network, conditions, private / f"unchecked_step_{done:07}.jpg")
                 losses, saved_at = [], time.monotonic()
             advance()
 

@@ -1,5 +1,6 @@
 """How near synthetic images come to real ones, and how much of their variety they cover, from their features."""
 
+import warnings
 from dataclasses import dataclass
 
 import torch
@@ -32,7 +33,8 @@ class _Given(nn.Identity):
 def score(real: Tensor, synthetic: Tensor, patients: Indices, neighbours: int = 3) -> Scores:
     """`patients` numbers each real image's patient, from 0."""
     fid = FrechetInceptionDistance(_Given(real.shape[1]))
-    kid = KernelInceptionDistance(_Given(real.shape[1]), subset_size=min(len(real), len(synthetic), KID_SUBSET))
+    with warnings.catch_warnings(action="ignore"):  # it always warns that it keeps the features in memory
+        kid = KernelInceptionDistance(_Given(real.shape[1]), subset_size=min(len(real), len(synthetic), KID_SUBSET))
     for metric in (fid, kid):
         metric.update(real, real=True)
         metric.update(synthetic, real=False)

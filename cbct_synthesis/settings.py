@@ -90,7 +90,7 @@ class SynthesisSettings(Settings):
     min_patients: int = constant(10, "assumed", "With fewer in training, no sample is released", ge=5)
     min_patients_per_class: int = constant(3, "assumed", "A rarer class would portray its patients", ge=1)
     copy_quantile: float = constant(
-        0.02, "assumed", "Share of real slices that lie nearer to another patient than the threshold", gt=0, le=0.5
+        0.01, "assumed", "Share of real slices that lie nearer to another patient than the threshold", gt=0, le=0.5
     )
     copy_floor_share: float = constant(
         0.5, "assumed", "Least threshold over the median distance, in case one person has two study IDs", gt=0, le=1
