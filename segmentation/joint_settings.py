@@ -28,6 +28,7 @@ class PositionSettings(Settings):
     thin_zone_lead_mm: float = constant(
         3.0, "assumed", "With points only: a thin zone is ahead if it leads the line between the centres by this", ge=0
     )
+    thin_zone_lag_mm: float = constant(6.0, "assumed", "By either measure, a thin zone further back is behind", gt=0)
     max_seated_mm: float = constant(
         6.0, "assumed", "A condyle's centre that is further ahead of the fossa's roof shows an open mouth", gt=0
     )

@@ -63,7 +63,7 @@ def mandible_in_scan(mandible: Mandible, scan: Volume, registration: Registratio
 def closed_and_open(scans: Sequence[Volume], settings: PositionSettings) -> tuple[int, int | None]:
     """Which of one joint's labelled scans to use for each position, from how far forward and down the condyle is.
 
-    The scans must share the scanner's coordinates, as those of one visit do. Of several closed ones, the first with
+    The scans must share the scanner's coordinates, as those of one visit do. Of several closed ones, that with
     the thinnest slices is taken.
     """
     usable = [number for number, scan in enumerate(scans) if (scan.voxels == DISC).any()]
@@ -78,5 +78,5 @@ def closed_and_open(scans: Sequence[Volume], settings: PositionSettings) -> tupl
     heads = np.array([each[each[:, 2] > each[:, 2].max() - HEAD_MM].mean(axis=0) for each in condyles])
     travel = heads @ OPENING - (heads @ OPENING).min()
     closed = np.flatnonzero(travel < settings.least_opening_mm)
-    best = min(closed, key=lambda number: (number not in usable, round(scans[number].spacing_mm[0], 1)))
+    best = min(closed, key=lambda number: (number not in usable, round(scans[number].spacing_mm[0], 1), travel[number]))
     return int(best), None if len(closed) == len(scans) else int(travel.argmax())

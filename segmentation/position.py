@@ -25,7 +25,7 @@ HEAD_MM = 8.0  # the head's breadth is taken within this of its top
 LEAST_DISC_MM2, LEAST_HEAD_MM2 = 6.0, 15.0  # in a slice
 MAX_DISC_DISTANCE_MM = 25.0
 STATIONS = 25  # along the disc
-THIN_ZONE_STATIONS = slice(7, 19)  # its rounded ends are thin too
+LEAST_WAIST_MM = 0.15  # by which a thin zone is thinner than both bands
 LEAST_FOSSA_DEPTH_MM, EMINENCE_REACH_MM = 2.0, 22.0
 
 
@@ -61,7 +61,7 @@ def read_position(
 ) -> Position:
     """Points, if given, are used in place of the condyle's label.
 
-    With the mouth open the thin zone decides, unless it is ahead while the posterior band is still over the head.
+    Both signs must agree. With the mouth open, the posterior band counts as ahead once it has passed 12 o'clock.
     """
     labels = as_sagittal(labels)
     disc, condyle = (main_piece(labels.voxels == label, labels.spacing_mm) for label in (DISC, CONDYLE))
@@ -81,6 +81,8 @@ def read_position(
     readings = []
     for index in _middle_slices(labels, disc, condyle, place, points, settings.slices):
         pixels = place[disc[index]]
+        if len(pixels) > disc[index, 1:-1, 1:-1].sum():
+            raise AnatomyError("the disc is cut by the edge of the scan. Give a field that shows all of it.")
         thin, thickness = _thin_zone(pixels, outline_distance_mm(disc[index], labels.spacing_mm[1:])[disc[index]])
         apex, crest = _fossa(place[labels.voxels[index] == TEMPORAL_BONE])
         if points is None:
@@ -125,9 +127,9 @@ def _judge(readings: Floats, mouth: Mouth, from_points: bool, settings: Position
     zone: ThinZone = "between"
     if offset > (settings.thin_zone_lead_mm if from_points else settings.thin_zone_gap_mm):
         zone = "ahead"
-    elif offset < -(settings.eminence_radius_mm if from_points else settings.thin_zone_gap_mm):
+    elif offset < -settings.thin_zone_lag_mm:
         zone = "behind"
-    band_ahead = clock > settings.clock_limit_deg if mouth == "closed" else zone == "ahead" and clock > 0
+    band_ahead = clock > (settings.clock_limit_deg if mouth == "closed" else 0)
     agreed = {("between", False): DiscPosition.NORMAL, ("ahead", True): DiscPosition.DISPLACED}
     return Position(
         disc_position=agreed.get((zone, band_ahead), DiscPosition.INDETERMINATE),
@@ -172,7 +174,7 @@ def _head_centre(condyle: Floats) -> Floats:
 
 
 def _thin_zone(pixels: Floats, depths_mm: Floats) -> tuple[Floats, float]:
-    """The thinnest place of the disc's middle, on its ridge, and its thickness. A break in the disc is thinnest."""
+    """The waist between the two bands, and its thickness. A disc that has none, such as a lump, gives its middle."""
     centred = pixels - pixels.mean(axis=0)
     axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
     along = centred @ (axis if axis[0] >= axis[1] else -axis)  # forward, or else downward
@@ -183,7 +185,8 @@ def _thin_zone(pixels: Floats, depths_mm: Floats) -> tuple[Floats, float]:
     line = np.column_stack([np.interp(everywhere, filled, each) for each in pixels[ridge].T])
     broken = np.abs(everywhere[:, None] - filled).min(axis=1) > 1
     thickness = ndimage.gaussian_filter1d(2 * np.interp(everywhere, filled, depths_mm[ridge]) * ~broken, 1.5)
-    thinnest = THIN_ZONE_STATIONS.start + thickness[THIN_ZONE_STATIONS].argmin()
+    waist = np.minimum(np.maximum.accumulate(thickness), np.maximum.accumulate(thickness[::-1])[::-1]) - thickness
+    thinnest = waist.argmax() if waist.max() > LEAST_WAIST_MM else int(np.median(stations))
     return line[thinnest], float(thickness[thinnest])
 
 
@@ -194,7 +197,8 @@ def _fossa(bone: Floats) -> tuple[Floats, Floats]:
         return unknown, unknown
     columns, column = np.unique(np.round(bone[:, 0]), return_inverse=True)
     edge = ndimage.gaussian_filter1d(np.asarray(ndimage.minimum(bone[:, 1], column, np.arange(len(columns)))), 1.0)
-    peaks = signal.find_peaks(edge, prominence=LEAST_FOSSA_DEPTH_MM)[0]
+    # The scan may end before the fossa's back wall does.
+    peaks = signal.find_peaks(np.r_[-np.inf, edge], prominence=LEAST_FOSSA_DEPTH_MM)[0] - 1
     if not len(peaks):
         return unknown, unknown
     apex = peaks[-1]  # the ear canal makes another, further back

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from anatomy.model import Mask
+from anatomy.volumes import Volume
 from segmentation.cases import case_name, find_cases, read_cases, refuse
 from segmentation.datasets import labelled_stack, list_scans, read_labels, without_channel
 from segmentation.joint_settings import ScoreSettings

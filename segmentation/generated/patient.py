@@ -1,6 +1,6 @@
 """A generated patient: a mandible in one scanner's coordinates, and MRI of both joints in another's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import RigidTransform, Rotation
@@ -15,6 +15,7 @@ from segmentation.position_classes import JointClass
 
 PIXELS = 96
 FIELD_CENTRE_MM = np.array([9.5, 0, -3])  # in the condyle's frame
+FIELD_FOLLOWS = 0.5  # share of the condyle's glide, so that a disc that is pushed ahead stays in so small a field
 KINDS, KIND_SHARES = ("normal", "reducing", "stuck"), (0.45, 0.2, 0.35)
 LIMITED_IF_STUCK, LIMITED_OTHERWISE = 0.55, 0.08
 FOLDED_IF_STUCK = 0.6
@@ -66,7 +67,8 @@ def generate_patient(rng: np.random.Generator, site: str = "A", kind: str | None
         origin = jaw_to_mri.apply(condyle.origin_mm) - closed.motion.translation @ axes
         grid = _grid(SCANNERS[site], side, origin, axes, rng)
         for mouth, pose, displaced in (("closed", closed, drawn != "normal"), ("open", opened, drawn == "stuck")):
-            image, labels = _scan(pose, grid, origin, axes, SCANNERS[site], rng)
+            aimed = replace(grid, origin_mm=grid.origin_mm + FIELD_FOLLOWS * pose.motion.translation[0] * axes[0])
+            image, labels = _scan(pose, aimed, origin, axes, SCANNERS[site], rng)
             centre, crest = pose.motion.translation, roof.place(roof.crest_mm)[0]
             points = origin + centre @ axes, origin + crest @ axes
             past = bool(centre[0] > crest[0])
