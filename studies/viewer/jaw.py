@@ -9,7 +9,7 @@ from studies.pictures.canvas import FAINT, PALETTE
 from studies.pictures.forces import LONGEST_ARROW_MM
 from studies.pictures.style import LENGTH_LINES, REGION_COLOURS, saliency_colours
 from studies.viewer.meshes import load_index
-from studies.viewer.window import BONE_LOOK, MATTE, Person, View, colour_scale
+from studies.viewer.window import BONE_LOOK, MATTE, Person, Slider, View, colour_scale
 
 # Where each landmark's label stands from it, in mm: forward, outward and up.
 LABEL_PLACES_MM = {
@@ -53,21 +53,15 @@ class JawView(View):
             self.set_bite(self.bite)
         low, high = np.reshape(self.plotter.bounds, (3, 2)).T
         reach_mm = np.linalg.norm(high - low)
-        self.look(
-            (low + high) / 2 + (0, 0, 4),
-            (0.55, 0.8 * SIDE_SIGN[side], 0.25),
-            (0.49 if self.with_muscles else 0.43) * reach_mm,
-            (0, 0, 1),
-        )
+        self.look((low + high) / 2 + (0, 0, 4), (0.49 if self.with_muscles else 0.43) * reach_mm)
+        self.turn(55 * SIDE_SIGN[side], 15)
         axes = {"xlabel": "front", "ylabel": "left", "zlabel": "up", "label_size": (0.3, 0.12)}
         if show != "saliency" or "region_names" in bone.field_data:  # format 1 kept saliency in the scan's axes
             self.plotter.add_axes(color=FAINT, viewport=(0.84, 0.02, 1, 0.24), **axes)
 
-    def add_sliders(self) -> None:
-        if self.with_muscles:
-            self.slider(
-                "bite", [f"{each:g} N bite" for each in self.person.bite_forces_n], self.bite, 0.41, self.set_bite
-            )
+    def controls(self) -> list[Slider]:
+        labels = [f"{each:g} N bite" for each in self.person.bite_forces_n]
+        return [Slider("bite", labels, self.bite, self.set_bite)] if self.with_muscles else []
 
     def set_bite(self, number: int) -> None:
         """Widths, colours and lengths keep the scale of the strongest bite."""

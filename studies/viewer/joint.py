@@ -1,16 +1,19 @@
 """One joint, cut away in a sagittal plane, beside its whole disc seen from the condyle."""
 
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyvista as pv
 
 from anatomy.model import SIDE_SIGN, Floats, Side
-from studies.pictures.canvas import FAINT, INK
+from studies.pictures.canvas import FAINT, INK, PALETTE
 from studies.pictures.style import BONE, GEOMETRY
 from studies.viewer.meshes import load_index, time_index
-from studies.viewer.window import BONE_LOOK, MATTE, Person, View, colour_scale
+from studies.viewer.window import BONE_LOOK, MATTE, Person, Slider, View, colour_scale
+from tmjlab.errors import InputError
 
 CUT_SHARES = np.linspace(0.1, 0.9, 17)  # of the disc's width, from its lateral edge
 FOSSA_LIFT_MM = 0.06
@@ -78,26 +81,29 @@ class JointView(View):
         self.plotter.subplot(0, 1)
         self._label_underside(disc)
         load_n = disc.field_data["joint_force_n"]
-        self.look(centre_mm, -load_n / np.linalg.norm(load_n), half_mm, (1, 0, 0))
+        self.look(centre_mm, half_mm, -load_n / np.linalg.norm(load_n), up=(1, 0, 0))
         self.plotter.subplot(0, 0)
-        self.look(centre_mm - (0, 0, 3), (0.3, 0.94 * sign, 0.14), half_mm, (0, 0, 1))
+        self.look(centre_mm - (0, 0, 3), half_mm)
+        self.turn(70 * sign, 10)
         self.text("pane", "Cut away from the lateral side", (0.3, 0.8), 9, FAINT)
         self.plotter.add_axes(color=FAINT, viewport=(0, 0.08, 0.28, 0.28), xlabel="front", ylabel="left", zlabel="up")
 
-    def add_sliders(self) -> None:
+    def controls(self) -> list[Slider]:
         labels = {
             "bite": [f"{each:g} N bite" for each in self.person.bite_forces_n],
             "time": [f"{each / 60:.3g} min" for each in self.times_s],
             "field": list(self.fields),
             "cut": [f"cut at {each:.0%}" for each in CUT_SHARES],
         }
-        for number, (name, own) in enumerate(labels.items()):
-            self.plotter.subplot(0, number // 2)
-            self.slider(name, own, self.at[name], 0.08 + 0.48 * (number % 2), lambda to, name=name: self.move(name, to))
+        return [Slider(name, own, self.at[name], partial(self.move, name)) for name, own in labels.items()]
 
     def move(self, slider: str, position: int) -> None:
         self.at[slider] = position
-        self.draw()
+        try:
+            self.draw()
+        except InputError as error:  # a slider has nobody to raise it to
+            self.plotter.subplot(0, 0)
+            self.text("refusal", textwrap.fill(f"Not redrawn. {error}", 70), (0.03, 0.84), 10, PALETTE[1])
 
     def draw(self) -> None:
         name, field = list(self.fields.items())[self.at["field"]]
@@ -123,6 +129,7 @@ class JointView(View):
         add(self.disc.slice(**plane), name="cut", lighting=False, reset_camera=False, render=False, **inside)
         for part, surface in self.parts.items():
             self._draw_part(part, surface, plane)
+        self.plotter.remove_actor("refusal", reset_camera=False, render=False)
         when = f", after {time_s / 60:.3g} min" if self.solutes else ""
         self.caption(f"{self.side} joint", f"{bite_n:g} N bite{when}; {self.geometry}; drawn undeformed")
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,14 @@ BONE_LOOK = MATTE | {"color": tuple(BONE)}
 SLIDER_WIDTH, SLIDER_HEIGHT = 0.36, 0.05
 
 
+@dataclass(frozen=True)
+class Slider:
+    name: str
+    labels: Sequence[str]  # one for each position
+    position: int
+    choose: Callable[[int], None]
+
+
 class View:
     """A PyVista plotter that is built once, and then either shown or saved."""
 
@@ -48,16 +57,28 @@ class View:
         note = f"{'Generated jaw. ' * person.generated}For research, not for diagnosis."
         self.text("note", note, (0.03, 0.89), 8, FAINT)
 
-    def add_sliders(self) -> None:
+    def controls(self) -> list[Slider]:
         """Each view has its own."""
+        return []
 
     def show(self) -> Any:
-        """In a window, or in a notebook's cell."""
-        has_display = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-        if not (has_display or self.plotter.notebook):
+        """In a window, or as a widget in a notebook's cell."""
+        if self.plotter.notebook:
+            from studies.viewer.notebook import widget
+
+            return widget(self)
+        if sys.platform == "linux" and not os.environ.get("DISPLAY"):
             raise InputError("There is no display to open a window on. Write a picture with --png FILE.")
         self.add_sliders()
         return self.plotter.show()
+
+    def add_sliders(self) -> None:
+        """Along the foot of the window, two to a pane."""
+        panes = len(self.plotter.renderers)
+        for number, slider in enumerate(self.controls()):
+            self.plotter.subplot(0, number // 2)
+            if len(slider.labels) > 1:
+                self._add_slider(slider, 0.08 + 0.48 * (number % 2) if panes > 1 else 0.41, SLIDER_WIDTH * panes / 2)
 
     def save(self, target: Path | str) -> None:
         """As a PNG, without sliders. It replaces only an earlier picture of tmjlab's."""
@@ -95,24 +116,19 @@ class View:
         label.prop.justification_horizontal = label.prop.justification_vertical = "center"
         self.plotter.add_actor(label, name=name or text, reset_camera=False, render=False)
 
-    def slider(self, name: str, labels: Sequence[str], at: int, left: float, choose: Callable[[int], None]) -> None:
-        """One that snaps to its labels. `left` is a share of the active pane's width."""
-        if len(labels) < 2:
-            return
-        width = SLIDER_WIDTH * len(self.plotter.renderers) / 2
-
+    def _add_slider(self, slider: Slider, left: float, width: float) -> None:
         def moved(position: float, widget: Any) -> None:
             number = round(position)
             widget.GetRepresentation().SetValue(number)
-            widget.GetRepresentation().SetTitleText(labels[number])
-            if name in self.sliders:  # PyVista also calls this as it makes the slider
-                choose(number)
+            widget.GetRepresentation().SetTitleText(slider.labels[number])
+            if slider.name in self.sliders:  # PyVista also calls this as it makes the slider
+                slider.choose(number)
                 self.plotter.render()
 
         widget = self.plotter.add_slider_widget(
             moved,
-            (0, len(labels) - 1),
-            value=at,
+            (0, len(slider.labels) - 1),
+            value=slider.position,
             pointa=(left, SLIDER_HEIGHT),
             pointb=(left + width, SLIDER_HEIGHT),
             style="modern",
@@ -123,9 +139,17 @@ class View:
         )
         widget.GetRepresentation().ShowSliderLabelOff()
         widget.GetRepresentation().GetSliderProperty().SetColor(pv.Color(PALETTE[0]).float_rgb)
-        self.sliders[name] = widget
+        self.sliders[slider.name] = widget
 
-    def look(self, at: Floats, toward: ArrayLike, half_height_mm: float, up: ArrayLike) -> None:
+    def turn(self, turn_deg: float, tilt_deg: float) -> None:
+        """Move the first pane's camera to this angle from the front toward the patient's left, and this far above."""
+        self.plotter.subplot(0, 0)
+        self.angles_deg, camera = (turn_deg, tilt_deg), self.plotter.camera
+        turn, tilt = np.radians(self.angles_deg)
+        toward = np.cos(tilt) * np.cos(turn), np.cos(tilt) * np.sin(turn), np.sin(tilt)
+        self.look(np.array(camera.focal_point), camera.parallel_scale, toward)
+
+    def look(self, at: Floats, half_height_mm: float, toward: ArrayLike = (1, 0, 0), up: ArrayLike = (0, 0, 1)) -> None:
         """`toward` points at the camera. The projection is parallel, so that sizes can be compared."""
         self.plotter.enable_parallel_projection()
         self.plotter.camera_position = [np.add(at, 300 * np.array(toward)), at, up]

@@ -14,8 +14,8 @@ def test_a_notebook_is_stored_bare_and_runs_to_a_picture(name, study, tmp_path, 
     assert not any(cell.outputs or cell.execution_count for cell in cells)
     monkeypatch.setenv("TMJLAB_STUDY", str(study.folder))
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    monkeypatch.setenv("PYVISTA_JUPYTER_BACKEND", "static")
     monkeypatch.delenv("MPLBACKEND", raising=False)
     NotebookClient(notebook, timeout=None, startup_timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
-    assert any("image/png" in output.get("data", ()) for cell in cells for output in cell.outputs)
+    shown = {kind for cell in cells for output in cell.outputs for kind in output.get("data", ())}
+    assert ("application/vnd.jupyter.widget-view+json" if name == "4_views" else "image/png") in shown
     assert not list(tmp_path.iterdir())

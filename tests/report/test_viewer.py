@@ -10,6 +10,7 @@ from PIL import Image
 
 from studies.api import load_study, view
 from studies.cli import main
+from studies.viewer.notebook import widget
 from tmjlab.errors import InputError
 
 
@@ -101,11 +102,25 @@ def test_every_contact_field_draws_at_any_cut_and_grows_with_load(study, person)
     assert person.contact("right").center[1] < 0 < person.contact("left").center[1]
 
 
+def test_a_notebooks_sliders_turn_the_view_and_change_its_load(person):
+    scene = view(person, "muscles", off_screen=True)
+    picture, controls = widget(scene).children
+    sliders, seen = {each.description: each for each in controls.children}, {bytes(picture.value)}
+    for name, label in (("bite", "11 N bite"), ("turn", "90°"), ("tilt", "0°")):
+        sliders[name].label = label
+        seen.add(bytes(picture.value))
+    assert len(seen) == 4
+    np.testing.assert_allclose(scene.plotter.camera.direction, (0, -1, 0), atol=1e-9)  # from the left
+    assert scene.plotter.actors["bite"].input == "bite 11.0 N"
+
+
 def test_steps_that_do_not_lead_to_the_stored_end_are_refused(person):
     settings = person.results.settings
     other = settings.model_copy(update={"nutrients": settings.nutrients.model_copy(update={"open_rim": False})})
-    with pytest.raises(InputError, match="does not reproduce"):
-        replace(person, results=replace(person.results, settings=other), _replays={}).nutrients("left", 11, 600)
+    scene = view(replace(person, results=replace(person.results, settings=other), _replays={}), "atp", off_screen=True)
+    scene.move("time", 5)
+    assert "does not reproduce" in scene.plotter.actors["refusal"].input
+    assert "after 120 min" in scene.plotter.actors["detail"].input
 
 
 @pytest.mark.parametrize("show", ["landmarks", "regions"])
@@ -138,8 +153,7 @@ def test_a_picture_replaces_only_an_earlier_one(study, person, tmp_path):
     ],
 )
 def test_what_cannot_be_shown_gets_a_message(study, capsys, monkeypatch, arguments, message):
-    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
-        monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("DISPLAY", raising=False)
     assert tmjlab(study.folder, *arguments) == 2
     assert message in capsys.readouterr().err
 
