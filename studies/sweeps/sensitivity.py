@@ -15,7 +15,7 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from anatomy.model import Floats
 
 HELD_OUT_SHARE = 0.25
-MAX_TRAINING = 256  # fitting costs the cube of this
+MAX_TRAINING = 512  # fitting costs the cube of this
 MIN_SAMPLES_A_FACTOR = 2
 SURROGATE_SAMPLES = 1024  # rows of Saltelli's design
 

@@ -22,7 +22,7 @@ from studies.workers import Crash, Pool, default_workers, run_jobs
 from tmjlab.errors import InputError, SolverError
 
 LEAST_RANKED = 3
-CARRIED = ("participant", "side", "bite_point", "bite_force_n", "attachments", "joint_geometry")
+CARRIED = ("participant", "side", "bite_point", "bite_force_n", "attachments", "joint_geometry", "group", "source")
 
 
 @dataclass(frozen=True, eq=False)
