@@ -1,5 +1,7 @@
 """The constants of scoring masks, reading the disc's position, and bringing it to the mandible."""
 
+from typing import Literal
+
 from tmjlab.settings import Settings, constant
 
 DISC, CONDYLE, TEMPORAL_BONE = 1, 2, 3
@@ -55,6 +57,9 @@ class RegistrationSettings(Settings):
 
 class MriJointSettings(Settings):
     max_slice_mm: float = constant(4.0, "assumed", "Thicker slices do not give a disc's shape", gt=0)
+    displaced_disc: Literal["refuse", "generic", "solve"] = constant(
+        "refuse", "assumed", "What contact does with a displaced disc, whose condyle rests on tissue that it lacks"
+    )
     scores: ScoreSettings = ScoreSettings()
     position: PositionSettings = PositionSettings()
     registration: RegistrationSettings = RegistrationSettings()

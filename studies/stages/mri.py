@@ -31,7 +31,7 @@ MAX_STACKS = 16
 
 @dataclass(frozen=True, eq=False)
 class MriResult:
-    """A side that is in neither `discs` nor `refused` was not scanned."""
+    """A side that is in neither `discs` nor `refused` keeps the generic disc."""
 
     discs: dict[Side, Surface]  # in the jaw frame
     rows: list[dict[str, Any]]
@@ -90,7 +90,9 @@ def measure_discs(
             continue
         joint = joints[side]
         try:
-            discs[side] = _measure(joint, side, mandible, given, mol, settings, folder)
+            disc = _measure(joint, side, mandible, given, mol, settings, folder)
+            if _bears_the_condyle(joint, settings):
+                discs[side] = disc
         except AnatomyError as error:
             refused[side] = f"MRI {mri.name}, {side} joint: {error}"
         outcome = {"disc_usable": side in discs, "message": refused.get(side, "")}
@@ -193,8 +195,16 @@ def _read_positions(
             "disc_position_open": str(wide or ""),
             "joint_class": str(classify_joint(shut.disc_position, wide, mol)),
         }
-        if shut.disc_position != DiscPosition.NORMAL:
-            joint.flags.append(
-                f"The disc's position is {shut.disc_position}. The tissue behind it, on which such a condyle rests, "
-                "is not in the contact model."
-            )
+
+
+def _bears_the_condyle(joint: _Joint, settings: MriJointSettings) -> bool:
+    """Whether contact is to use this disc. Pressed on a displaced one, a condyle slips off and the solve fails."""
+    position = joint.row.get("disc_position", DiscPosition.NORMAL)
+    if position == DiscPosition.NORMAL:
+        return True
+    cause = f"disc's position is {position}, and the tissue behind it, which may bear the condyle, is not modelled."
+    choice = settings.displaced_disc if position == DiscPosition.DISPLACED else "solve"
+    if choice == "refuse":
+        raise AnatomyError(f'the {cause} To use the generic disc instead, set displaced_disc = "generic" under [mri].')
+    joint.flags.append(f"The {cause}" + " The generic disc stands in." * (choice == "generic"))
+    return choice == "solve"

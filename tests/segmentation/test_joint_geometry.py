@@ -104,7 +104,7 @@ def test_points_stand_in_for_the_condyle(patients):
         disc = scan.labels.with_voxels(scan.labels.voxels == 1)
         points = JointPoints(scan.condyle_centre_mm, scan.crest_mm)
         assert read_position(disc, points=points).disc_position == expected
-    with pytest.raises(AnatomyError, match="no condyle.*centre and the eminence's crest"):
+    with pytest.raises(AnatomyError, match=r"no condyle.*centre and the eminence's crest"):
         read_position(disc)
     with pytest.raises(AnatomyError, match="LPS"):
         read_position(disc, points=JointPoints(scan.condyle_centre_mm * (-1, -1, 1), scan.crest_mm * (-1, -1, 1)))
@@ -213,5 +213,5 @@ def test_transforms_that_are_not_rigid_are_refused(tmp_path):
         with pytest.raises(InputError, match=cause):
             read_transform(tmp_path / "a.tfm")
     (tmp_path / "a.txt").write_text("1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n")
-    with pytest.raises(InputError, match="a.txt"):
+    with pytest.raises(InputError, match=r"a\.txt"):
         read_transform(tmp_path / "a.txt")

@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from anatomy.mandible import load_mandible
+from anatomy.mandible import load_mandible, mandible_from_surface
 from anatomy.surfaces import read_surface
 from anatomy.volumes import read_volume, write_volume
+from segmentation.generated import generate_patient
 from segmentation.joint_settings import MriJointSettings
 from segmentation.masks import label_points_mm
 from segmentation.transforms import read_transform, write_transform
@@ -156,3 +157,23 @@ def test_a_joint_that_cannot_be_used_is_refused_and_not_made_generic(data, model
     assert not inverted.discs
     assert all("inverse fits" in inverted.refused[side] for side in ("left", "right"))
     assert "mouth is not closed" in measured(data / "images" / f"{NAME}-left-open.nii.gz", None).refused["left"]
+
+
+def test_a_displaced_disc_is_read_and_kept_from_contact(model, tmp_path, monkeypatch):
+    patient = generate_patient(np.random.default_rng(0), kind="reducing")
+    write_volume(patient.scans[0].labels, tmp_path / "scan.nrrd")
+    monkeypatch.setattr("segmentation.prediction.segment", lambda segmenter, scan, mol: scan.voxels)
+    mandible = mandible_from_surface(patient.mandible)
+    refused, generic, solved = (
+        measure_discs(
+            mandible, tmp_path / "scan.nrrd", model, None, None, MriJointSettings(displaced_disc=each), tmp_path
+        )
+        for each in ("refuse", "generic", "solve")
+    )
+    assert refused.rows[0]["joint_class"] == "displaced_reduction_unknown"
+    assert [(list(each.discs), list(each.refused)) for each in (refused, generic, solved)] == [
+        ([], ["left"]),
+        ([], []),
+        (["left"], []),
+    ]
+    assert any("generic disc stands in" in flag for flag in generic.flags)
