@@ -17,7 +17,8 @@ from tmjlab.tables import column_key, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 POINT_COLUMNS = ("x_mm", "y_mm", "z_mm")
-OWN_COLUMNS = {"volume", "patient", "mandible", "label", "side", "range", "file", "view", "offset_mm", "split"}
+READ_COLUMNS = {"volume", "patient", "participant", "mandible", "label", "side", "range", *POINT_COLUMNS}
+WRITTEN_COLUMNS = {"file", "view", "offset_mm", "split"}
 MANDIBLE_NAME = re.compile(r"(.+)[._-]mandible\.(stl|obj|ply|vtk|vtp|nii|nii\.gz|nrrd|seg\.nrrd|mha)", re.IGNORECASE)
 
 
@@ -106,7 +107,7 @@ def _mandible_beside(volume: Path) -> Path | None:
 
 
 def _listed(path: Path, keep: Sequence[str]) -> list[Source]:
-    if taken := sorted((OWN_COLUMNS | set(POINT_COLUMNS)) & set(keep)):
+    if taken := sorted((READ_COLUMNS | WRITTEN_COLUMNS) & set(keep)):
         raise InputError(f"{path.name}: the column {taken[0]!r} cannot be kept as a class. Choose or rename another.")
     has_points = set(POINT_COLUMNS) & set(read_table(path, ["volume"]).cells)
     table = read_table(path, ["volume", *keep, *(POINT_COLUMNS if has_points else ())])
@@ -114,9 +115,9 @@ def _listed(path: Path, keep: Sequence[str]) -> list[Source]:
     sources = []
     for position, (number, row) in enumerate(table.cells.iterrows()):
         point = np.full(3, np.nan) if points is None else points[position]
-        side = row.get("side", "").casefold()
+        side, patient = row.get("side", "").casefold(), row.get("patient", row.get("participant"))
         try:
-            if not row["volume"] or (table.cells.get("patient") is not None and not row["patient"]):
+            if not row["volume"] or patient == "":
                 raise InputError("the volume or the patient is empty. Fill it in.")
             if 0 < np.isnan(point).sum() < 3:
                 raise InputError(f"a point needs all of {', '.join(POINT_COLUMNS)}. Fill them in.")
@@ -134,7 +135,7 @@ def _listed(path: Path, keep: Sequence[str]) -> list[Source]:
                 mandible=mandible if row.get("mandible") else _mandible_beside(volume) if volume.exists() else None,
                 label=row.get("label") or None,
                 side=side,
-                patient=row.get("patient", "").casefold(),
+                patient=(patient or "").casefold(),
                 classes={name: row[name] for name in keep},
             )
         )
