@@ -1,6 +1,6 @@
 """TISC's ablation at equal, short training.
 
-Usage: mri_ablation.py hippocampus|generated EPOCHS FOLDER. It keeps the models in FOLDER.
+Usage: mri_ablation.py hippocampus|generated EPOCHS FOLDER [VARIANT...]. It keeps the models in FOLDER.
 The disc alone is learnt and scored, as in the paper.
 """
 
@@ -45,13 +45,14 @@ def split(name: str) -> tuple[Dataset, Dataset]:
     return replace(whole, scans=whole.scans[:count]), replace(whole, scans=whole.scans[count:])
 
 
-def main(name: str, epochs: int, folder: Path) -> None:
+def main(name: str, epochs: int, folder: Path, variants: list[str]) -> None:
     training, test = split(name)
     patients = np.array([scan.patient for scan in test.scans])
     assert not {scan.patient for scan in training.scans} & set(patients)
     print(f"{name}: {len(training.scans)} scans for {epochs} epochs, scored on {len(test.scans)}")
     plain, encoded = None, {}
-    for variant, changes in VARIANTS.items():
+    for variant in dict.fromkeys(["plain", *variants]):
+        changes = VARIANTS[variant]
         if "use_mol" in changes and all(scan.mol is None for scan in training.scans):
             continue
         settings, start = SegmentationSettings(epochs=epochs, **changes), time.process_time()
@@ -77,4 +78,4 @@ def main(name: str, epochs: int, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]))
+    main(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]), sys.argv[4:] or list(VARIANTS))

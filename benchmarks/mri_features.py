@@ -1,6 +1,6 @@
 """What computing the frozen features once saves, against encoding each batch at its step. CPU time, one thread.
 
-The two kinds of step alternate on the same batches, and are scaled to the default schedule.
+On 20 hippocampus volumes, the two kinds of step alternate on the same batches. Both are scaled to the default epochs.
 """
 
 import time
@@ -22,7 +22,7 @@ STEPS = 30
 
 def main() -> None:
     settings, whole = SegmentationSettings(), read_dataset(HIPPOCAMPUS)
-    dataset = replace(whole, scans=whole.scans[:100])
+    dataset = replace(whole, scans=whole.scans[:20])
     start = time.process_time()
     data = encode_dataset(dataset, settings)
     once_s = time.process_time() - start
@@ -46,7 +46,7 @@ def main() -> None:
             ]
         return fresh
 
-    total = settings.epochs * trainer.steps_per_epoch
+    total = settings.epochs * len(triples) // settings.batch_size
     sources = {"once": lambda drawn: [trainer.slices[number] for number in drawn], "every step": encoded_now}
     step_s = dict.fromkeys(sources, 0.0)
     for step in range(-3, STEPS):  # the first three only warm the kernels up

@@ -13,11 +13,11 @@ from segmentation.datasets import find_layout, labelled_stack, list_scans, read_
 from segmentation.displacement import JointPair
 from segmentation.label_names import LabelNames, read_label_names
 from segmentation.preparation import fingerprint, plane_of, standardised, upright
-from segmentation.settings import SegmentationSettings
+from segmentation.settings import CLASSES, SegmentationSettings
 from tmjlab.errors import InputError
 
 NEEDED = ("patient", "side", "mouth")
-PREDICTED = LabelNames({1: "disc", 2: "condyle", 3: "temporal_bone"})
+PREDICTED = LabelNames(dict(enumerate(CLASSES, start=1)))
 
 
 def read_joint_pairs(

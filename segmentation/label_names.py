@@ -37,13 +37,12 @@ class LabelNames:
 
     @property
     def meanings(self) -> dict[int, ClassName]:
-        found = {
+        return {
             number: kind
             for number, name in self.names.items()
             for kind, pattern in reversed(PATTERNS.items())
             if number and re.search(pattern, column_key(name))
         }
-        return found if "disc" in found.values() else {}
 
     @property
     def classes(self) -> tuple[ClassName, ...]:
@@ -54,7 +53,7 @@ class LabelNames:
         return [number for number, name in self.names.items() if column_key(name) == "ignore"]
 
     def renumber(self, values: NDArray[Any]) -> tuple[NDArray[np.uint8], set[int]]:
-        """Each class's place from 1, and the labels that occur. Where none is named the disc, all are the disc."""
+        """Each class's place from 1, and the labels that occur. Where no name is a joint's, all are the disc."""
         present, places = np.unique(values, return_inverse=True)
         numbers = np.rint(present.astype(float)).astype(int)
         if np.abs(present - numbers).max() > 1e-3 or numbers.min() < 0 or len(present) > len(self.names) + MOST_LABELS:
@@ -83,6 +82,9 @@ def read_label_names(folder: Path, classes: Sequence[str] = ()) -> LabelNames:
     given: dict[Any, Any] = described.labels
     names = dict((key, value) if isinstance(key, int) else (value, key) for key, value in given.items())
     found = LabelNames(dict(enumerate(classes, start=1)) or names, described.generated)
-    if classes and not found.meanings:
-        raise InputError(f"The classes {', '.join(classes)} do not include the disc. Choose from {', '.join(CLASSES)}.")
+    if (classes or found.meanings) and "disc" not in found.meanings.values():
+        raise InputError(
+            f"{'--classes' if classes else path}: none of the labels {', '.join(found.names.values())} is the disc. "
+            f"Name them {', '.join(CLASSES)}."
+        )
     return found

@@ -46,6 +46,9 @@ def test_unnamed_labels_are_one_structure_and_named_ones_are_classes(tmp_path):
     assert "learnt together" in together.notes[0]
     assert apart.classes == ("disc", "condyle")
     assert np.array_equal(apart.scans[0].labels, marks(values=(2, 1)))
+    (tmp_path / "dataset.json").write_text('{"labels": {"Bandscheibe": 1, "condyle": 2}}')
+    with pytest.raises(InputError, match="none of the labels"):
+        read_dataset(tmp_path)
 
 
 @pytest.mark.parametrize("newer", [True, False])
