@@ -19,7 +19,9 @@ def operate(mandible: Mandible, operation: Operation, settings: AnatomySettings)
     """Landmarks move with their bone and are not found again. The poles, and so the joint centres, stay."""
     marks = mandible.landmarks
     points_mm = mandible.surface.points_mm + displacement_mm(mandible.surface.points_mm, marks, operation)
-    moved = {name: point + displacement_mm(point, marks, operation) for name, point in marks.points_mm.items()}
+    moved: dict[str, Floats] = {
+        name: at + displacement_mm(at, marks, operation) for name, at in marks.points_mm.items()
+    }
     condyles = dict(mandible.condyles)
     for side in SIDES:
         if not (loss_mm := operation.on(side).flatten_condyle_mm):

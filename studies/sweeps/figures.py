@@ -62,14 +62,15 @@ def draw_curves(table: pd.DataFrame, target: Path) -> None:
         elif len(families) > 1:
             legend.append(_key(cell_text(name) or "No group", colour))
     legend += [_key("No result", line="", marker="x")] if (table["status"] != "ok").any() else []
-    faint = table["participant"].nunique() > 3
-    style = {"linewidth": 0.7 if faint else 1.3, "alpha": 0.6 if faint else 1, "marker": ".", "markersize": 4}
+    width = 0.6 if table["participant"].nunique() > 3 else 1.3
     with _panels(target, outcomes_in(table), legend, table) as panels:
         for outcome, axes in panels.items():
             for (_, family), colour in zip(families, colours, strict=False):
                 for (_, side), joint in family.groupby(["participant", "side"]):
                     joint = joint.sort_values(x)
-                    axes.plot(joint[x], joint[outcome], linestyle=SIDE_LINES[side], color=colour, **style)
+                    axes.plot(
+                        joint[x], joint[outcome], f".{SIDE_LINES[side]}", color=colour, linewidth=width, markersize=4
+                    )
                 lost = family.loc[family[outcome].isna(), x].unique()
                 if len(lost):
                     foot = axes.get_xaxis_transform()
