@@ -21,6 +21,9 @@ from studies.inference.pca import component_tables
 from studies.inference.regressions import regress_on_shape
 from studies.report.page import Heading, write_person_page, write_report
 from studies.results import load_results
+from studies.settings import StudySettings
+
+SETTINGS = StudySettings()
 
 
 def cohort_cost(out: str, count: int) -> str:
@@ -35,11 +38,11 @@ def cohort_cost(out: str, count: int) -> str:
         tables[name] = table.assign(participant=table["copy"])
     shape = tables["morphometrics"]
     tables |= component_tables(shape, LENGTHS) | {"regressions": regress_on_shape(tables)}
-    tables["group_differences"] = compare_groups([(shape, OUTCOMES["morphometrics"])], study.settings.statistics)
+    tables["group_differences"] = compare_groups([(shape, OUTCOMES["morphometrics"])], SETTINGS.statistics)
     people = pd.DataFrame({"participant": people["copy"], "group": people["group"]}).reset_index(drop=True)
     with TemporaryDirectory() as folder:
         start = time.process_time()
-        write_report(tables, people, Heading(tuple(study.record.stages), True, False, ()), study.settings, Path(folder))
+        write_report(tables, people, Heading(tuple(study.record.stages), True, False, ()), SETTINGS, Path(folder))
         seconds = time.process_time() - start
         page_mb, script_kb = (
             Path(folder, "report.html").stat().st_size / 1e6,
@@ -59,7 +62,7 @@ def person_cost(out: str) -> str:
         for name in names:
             rows = {key: table[table["participant"] == name].to_dict("records") for key, table in tables}
             results, start = load_results(out, name), time.process_time()
-            write_person_page(results, {"participant": name}, rows, heading, study.settings, Path(folder))
+            write_person_page(results, {"participant": name}, rows, heading, SETTINGS, Path(folder))
             seconds.append(time.process_time() - start)
             sizes_kb.append(Path(folder, "report.html").stat().st_size / 1e3)
     return f"A person's page, median of {len(names)}: {np.median(seconds):.3f} core-s, {np.median(sizes_kb):.0f} kB"

@@ -1,5 +1,6 @@
 """A finished study as DataFrames, meshes and 3D views, for notebooks and scripts. docs/report.md describes it."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +10,9 @@ import pandas as pd
 
 from anatomy.model import SIDES, Side
 from studies.folder import StudyRecord, participant_folder, read_record
-from studies.settings import StudySettings, validate_settings
+from studies.settings import Protocol
 from tmjlab.errors import InputError
-from tmjlab.tables import read_table
+from tmjlab.tables import read_table, read_text
 
 if TYPE_CHECKING:
     from studies.viewer.window import Person, View
@@ -28,11 +29,7 @@ class SavedStudy:
     """Nothing here writes to the folder."""
 
     folder: Path
-    record: StudyRecord  # study.json
-
-    @cached_property
-    def settings(self) -> StudySettings:
-        return validate_settings(self.record.settings, str(self.folder))
+    record: StudyRecord  # study.json, with the settings as they were used
 
     @property
     def table_names(self) -> list[str]:
@@ -48,6 +45,19 @@ class SavedStudy:
     def participants(self) -> list[str]:
         return self.table("status")["participant"].unique().tolist()
 
+    @cached_property
+    def _caution(self) -> str:
+        """What was generated, which every view must say."""
+
+        def holds(table: str, column: str, value: object) -> bool:
+            return table in self.table_names and value in list(self.table(table).get(column, ()))
+
+        return (
+            "Generated jaw. " * holds("status", "source", "generated")
+            + "Classifier trained on generated jaws. " * holds("predictions", "model_trained_on", "generated jaws")
+            + "MRI model trained on generated images. " * holds("mri", "model_trained_on_generated", True)
+        )
+
     def person(self, name: str) -> "Person":
         """One participant's meshes."""
         from studies.results import load_results
@@ -57,12 +67,13 @@ class SavedStudy:
         if name not in self.participants:
             some = ", ".join(self.participants[:8]) + " …" * (len(self.participants) > 8)
             raise InputError(f"{self.folder}: has no participant {name!r}. It has {some}")
-        generated = "source" in self.table("status")
         if self.record.format_version > 1:
-            return PersonMeshes(load_results(self.folder, name), generated)
-        protocol = self.settings.protocol
+            return PersonMeshes(load_results(self.folder, name), self._caution)
+        protocol = Protocol.model_validate(self.record.settings["protocol"])
         exported_n = protocol.bite_forces_n if protocol.fields == "all" else protocol.bite_forces_n[-1:]
-        return ExportedMeshes(name, self.folder / participant_folder(name), generated, exported_n)
+        return ExportedMeshes(
+            name, self.folder / participant_folder(name), self._caution, protocol.bite_point, exported_n
+        )
 
 
 def load_study(folder: Path | str) -> SavedStudy:
@@ -108,5 +119,6 @@ def _read_result(path: Path) -> pd.DataFrame:
             return pd.to_numeric(cells)
         return cells.map({"True": True, "False": False}) if filled.isin(["True", "False"]).all() else cells
 
-    cells = read_table(path, ()).cells.reset_index(drop=True)
+    first_column = re.findall(r"\w+", read_text(path)[:100])[:1]  # tells the separator from a message's semicolons
+    cells = read_table(path, first_column).cells.reset_index(drop=True)
     return pd.DataFrame({name: typed(column) for name, column in cells.items()})

@@ -1,5 +1,6 @@
 """Plots of a whole cohort, at the width of a journal's page. Each point is a person: the mean of their two sides."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import cycle, groupby
 from pathlib import Path
@@ -52,22 +53,24 @@ def draw_groups(tables: Tables, measures: Sequence[str], groups: GroupColours, n
     place = groups.group_of[people.index].map({name: number for number, name in enumerate(groups.colours)})
     jitter = np.random.default_rng(0).uniform(-0.22, 0.22, len(people))
     count = len(groups.colours)
+    named = count <= 2 and sum(map(len, groups.colours)) <= 16  # otherwise the names go into a legend
     tests = tables.get("group_differences")
-    with figure(target, PAGE_IN * (len(measures) + 1) / 5, 2.7) as canvas:
+    with figure(target, PAGE_IN * (len(measures) + 1) / 5, 2.7 if named else 3.2) as canvas:
         for axes, measure in zip(canvas.subplots(1, len(measures)), measures, strict=True):
             groups.scatter(axes, place + jitter, people[measure])
             by_group = people[measure].groupby(place)
             means = by_group.mean()
-            axes.errorbar(means.index, means, by_group.std(), fmt="_", ms=24, mew=1.4, lw=0.9, color=INK, zorder=3)
-            tilt = {"rotation": 40, "ha": "right"} if sum(map(len, groups.colours)) > 16 else {}
-            axes.set_xticks(range(count), [_shortened(name) for name in groups.colours], **tilt)
+            axes.errorbar(
+                means.index, means, by_group.std(), fmt="_", ms=48 / max(count, 2), mew=1.4, lw=0.9, color=INK, zorder=3
+            )
+            axes.set_xticks(range(count), [name if named else "" for name in groups.colours])
             axes.set(xlim=(-0.6, count - 0.4), ylabel=title_of(measure))
             if (
                 tests is not None
                 and len(own := tests["p_value"][tests["measure"] == measure].dropna()) == 1 == count - 1
             ):
                 axes.set_title(f"P = {p_text(own.iloc[0])}".replace("= <", "<"))
-        _finish(canvas, {}, note)
+        _finish(canvas, {} if named else groups.keys(), note)
 
 
 def draw_components(tables: Tables, groups: GroupColours, note: str, target: Path) -> None:
@@ -94,7 +97,7 @@ def draw_components(tables: Tables, groups: GroupColours, note: str, target: Pat
 def draw_trends(trends: Sequence[Trend], groups: GroupColours, note: str, target: Path) -> None:
     """Four panels, with a colour for each load. A line is solid where P < 0.05, as in Sun et al. 2024."""
     colours = dict(zip(sorted({each.load_n for each in trends}, reverse=True), LOAD_COLOURS[::-1], strict=False))
-    with figure(target, PAGE_IN, 5.0) as canvas:
+    with figure(target, PAGE_IN, 5.6) as canvas:
         panels = groupby(trends, lambda each: (each.predictor, each.outcome))
         for axes, ((predictor, outcome), lines) in zip(canvas.subplots(2, 2).flat, panels, strict=True):
             for each in lines:
@@ -105,6 +108,7 @@ def draw_trends(trends: Sequence[Trend], groups: GroupColours, note: str, target
                     style = "-" if each.fit["p_value"] < 0.05 else DASHED
                     axes.plot(ends, each.fit["intercept"] + each.fit["slope"] * ends, color=colour, lw=1.2, ls=style)
             axes.set(xlabel=title_of(predictor), ylabel=title_of(outcome))
+            axes.locator_params(nbins=6, steps=(1, 2, 5, 10))
         loads = {
             f"{load_n:g} N {trends[0].load_kind}": Line2D([], [], color=colours[load_n]) for load_n in sorted(colours)
         }
@@ -147,11 +151,8 @@ def _finish(canvas: Figure, keys: Mapping[str, Line2D], note: str) -> None:
     for letter, axes in zip("ABCD", canvas.axes, strict=False):
         axes.annotate(letter, (0, 1), (-32, 9), "axes fraction", "offset points", weight="bold", size=11)
     if keys:
-        labels = [_shortened(label) for label in keys]
-        canvas.legend(keys.values(), labels, loc="outside lower center", ncols=5, columnspacing=1.4, handletextpad=0.5)
+        labels = [textwrap.fill(label, 20, max_lines=3) for label in keys]
+        columns = len(keys) if sum(min(len(label), 20) + 8 for label in keys) < 15 * canvas.get_figwidth() else 3
+        canvas.legend(keys.values(), labels, loc="outside lower center", ncols=columns, columnspacing=1.4)
     if note:
         canvas.suptitle(note[0].upper() + note[1:], x=0.995, ha="right", size=8, color=FAINT)
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= 26 else name[:25] + "…"

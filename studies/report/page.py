@@ -37,6 +37,8 @@ def write_report(tables: Tables, people: pd.DataFrame, heading: Heading, setting
     reference = settings.statistics.reference
     groups, reviews, doubt = plots.GroupColours(people, reference), review_people(tables, people), _doubt(tables)
     trends = {name: findings.trends(tables, name) for name in PANELS if name in tables}
+    mri_from_generated = "mri" in tables and bool(tables["mri"]["model_trained_on_generated"].any())
+    note = "generated jaws" if heading.generated_jaws else "MRI model of generated images" * mri_from_generated
     methods = methods_text(tables, people, heading, settings)
     write_text(out / "methods.txt", methods)
     if reviews:
@@ -46,7 +48,7 @@ def write_report(tables: Tables, people: pd.DataFrame, heading: Heading, setting
         out / "report.html",
         title="Jaw shape, joint load and disc nutrition",
         generated=heading.generated_jaws,
-        mri_from_generated="mri" in tables and tables["mri"]["model_trained_on_generated"].any(),
+        mri_from_generated=mri_from_generated,
         heading=heading,
         settings=settings,
         tables=tables,
@@ -55,7 +57,7 @@ def write_report(tables: Tables, people: pd.DataFrame, heading: Heading, setting
         warnings=_imbalances(people, reference),
         reviews=reviews,
         status=tables["status"].merge(people[["participant"]]) if reviews else None,  # of those not excluded
-        figures=_draw_figures(tables, trends, groups, "generated jaws" * heading.generated_jaws, out / "figures"),
+        figures=_draw_figures(tables, trends, groups, note, out / "figures"),
         differences=list(findings.differences(tables, LENGTHS + CONDYLE_MEASURES)),
         trends=trends,
         published=published,

@@ -15,7 +15,6 @@ TITLES = {
     "p_adjusted": "P, Holm",
     "auc": "AUC",
     "mol": "Mouth opening limited",
-    "model_sha256": "Model's SHA-256",
     "disc_position_open": "Disc position, mouth open",
     "r_squared": "R²",
     "grad_cam_agreement": "Agreement with Grad-CAM++",

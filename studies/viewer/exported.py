@@ -17,7 +17,8 @@ class ExportedMeshes:
 
     name: str
     folder: Path
-    generated: bool
+    caution: str
+    bite_point: str
     bite_forces_n: tuple[float, ...]  # those whose fields were exported
 
     def jaw(self) -> pv.PolyData:

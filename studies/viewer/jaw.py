@@ -99,7 +99,8 @@ class JawView(View):
         for name, size_n, place_mm in zip(forces["name"], sizes_n, tails_mm - 4 * along, strict=True):
             self.label(f"{name} {size_n:.1f} N", place_mm, name=name)
         self.caption(
-            f"muscles and forces on the mandible, {bite_n:g} N bite", f"{attachments.capitalize()} attachments"
+            f"muscles and forces on the mandible, {bite_n:g} N {self.person.bite_point} bite",
+            f"{attachments.capitalize()} attachments",
         )
 
     def _landmarks(self) -> None:

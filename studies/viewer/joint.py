@@ -1,13 +1,14 @@
 """One joint, cut away in a sagittal plane, beside its whole disc seen from the condyle."""
 
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pyvista as pv
 
+from anatomy.meshes import unit
 from anatomy.model import SIDE_SIGN, Floats, Side
 from studies.pictures.canvas import FAINT, INK, PALETTE
 from studies.pictures.style import BONE, GEOMETRY
@@ -77,15 +78,13 @@ class JointView(View):
         self.draw()
 
         centre_mm, sign = np.array(disc.center), SIDE_SIGN[side]
-        half_mm = 0.92 * max(np.ptp(disc.points, axis=0))
+        half_mm = 0.95 * max(np.ptp(disc.points, axis=0))
         self.plotter.subplot(0, 1)
-        self._label_underside(disc)
-        load_n = disc.field_data["joint_force_n"]
-        self.look(centre_mm, half_mm, -load_n / np.linalg.norm(load_n), up=(1, 0, 0))
+        self._face_underside(disc.points, half_mm)
         self.plotter.subplot(0, 0)
         self.look(centre_mm - (0, 0, 3), half_mm)
         self.turn(70 * sign, 10)
-        self.text("pane", "Cut away from the lateral side", (0.3, 0.8), 9, FAINT)
+        self.text("pane", "Cut away from the lateral side, undeformed", (0.22, 0.82), 9, FAINT)
         self.plotter.add_axes(color=FAINT, viewport=(0, 0.08, 0.28, 0.28), xlabel="front", ylabel="left", zlabel="up")
 
     def controls(self) -> list[Slider]:
@@ -120,20 +119,22 @@ class JointView(View):
         for title in list(self.plotter.scalar_bars.keys()):
             self.plotter.remove_scalar_bar(title, render=False)
         add(skin, name="disc", split_sharp_edges=True, **FIELD_LOOK | paint)
-        add(skin.slice(**plane).tube(radius=0.03), name="plane", color=INK, **MATTE)
+        edge = skin.slice(**plane).tube(radius=0.025)
+        add(edge, name="edge", color=INK, **MATTE)
 
         self.plotter.subplot(0, 0)
         paint["show_scalar_bar"] = False
         add(skin.clip(**plane), name="disc", split_sharp_edges=True, **FIELD_LOOK | paint)
+        add(edge, name="edge", color=INK, **MATTE)
         inside = {"color": CUT_DISC} if name == "pressure" else paint  # pressure exists only on the faces
         add(self.disc.slice(**plane), name="cut", lighting=False, reset_camera=False, render=False, **inside)
         for part, surface in self.parts.items():
             self._draw_part(part, surface, plane)
         self.plotter.remove_actor("refusal", reset_camera=False, render=False)
         when = f", after {time_s / 60:.3g} min" if self.solutes else ""
-        self.caption(f"{self.side} joint", f"{bite_n:g} N bite{when}; {self.geometry}; drawn undeformed")
+        self.caption(f"{self.side} joint", f"{bite_n:g} N {person.bite_point} bite{when}; {self.geometry}")
 
-    def _draw_part(self, name: str, surface: pv.PolyData, plane: dict[str, tuple[float, ...]]) -> None:
+    def _draw_part(self, name: str, surface: pv.PolyData, plane: Mapping[str, object]) -> None:
         look = BONE_LOOK if name == "condyle" else MATTE | {"color": CARTILAGE, "opacity": 0.45}
         kept, outline = surface.clip(**plane), surface.slice(**plane).strip(join=True, max_length=100_000)
         self.plotter.remove_actor([name, f"{name} cut"], reset_camera=False, render=False)
@@ -147,14 +148,18 @@ class JointView(View):
         elif outline.n_cells:
             self.plotter.add_mesh(outline.tube(radius=0.04), name=f"{name} cut", color=FAINT, **MATTE)
 
-    def _label_underside(self, disc: pv.UnstructuredGrid) -> None:
-        self.text("pane", "The disc, seen from the condyle", (0.28, 0.8), 9, FAINT)
-        points_mm, outward = disc.points, SIDE_SIGN[self.side] * np.array([0, 1, 0])
-        ways = {"front": np.array([1, 0, 0]), "back": np.array([-1, 0, 0]), "lateral": outward, "medial": -outward}
+    def _face_underside(self, points_mm: Floats, half_mm: float) -> None:
+        """Square to the disc, however it is tilted, with the patient's front at the top."""
+        self.text("pane", "The disc, seen from the condyle", (0.3, 0.82), 9, FAINT)
         centre_mm = points_mm.mean(axis=0)
-        for text, way in ways.items():
-            place_mm = centre_mm + way * (((points_mm - centre_mm) @ way).max() + 2)
-            self.label(text, place_mm, FAINT)
+        thinnest = np.linalg.eigh(np.cov(points_mm.T)).eigenvectors[:, 0]
+        down = -np.sign(thinnest[2]) * thinnest
+        front = unit(np.cross(down, (0, 1, 0)))
+        lateral = SIDE_SIGN[self.side] * np.cross(front, down)
+        self.look(centre_mm - 0.5 * front, half_mm, down, up=front)
+        for text, way in {"front": front, "back": -front, "lateral": lateral, "medial": -lateral}.items():
+            gap_mm = 1 if text in ("front", "back") else 2
+            self.label(text, centre_mm + way * (((points_mm - centre_mm) @ way).max() + gap_mm), FAINT)
 
 
 def _at_points(grid: pv.UnstructuredGrid, field: Field) -> pv.UnstructuredGrid:

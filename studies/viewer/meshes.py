@@ -47,12 +47,16 @@ class PersonMeshes:
     """`bite_n` is one of `bite_forces_n`, and the strongest if it is left out."""
 
     results: PersonResults
-    generated: bool
+    caution: str
     _replays: dict[tuple[Side, int], tuple[Snapshot, ...]] = field(default_factory=dict, repr=False)
 
     @property
     def name(self) -> str:
         return self.results.name
+
+    @property
+    def bite_point(self) -> str:
+        return self.results.settings.protocol.bite_point
 
     @property
     def bite_forces_n(self) -> tuple[float, ...]:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,8 +55,8 @@ class View:
         self.plotter = pv.Plotter(
             shape=(1, panes), border=False, off_screen=off_screen or None, window_size=SIZE, title="tmjlab", theme=theme
         )
-        note = f"{'Generated jaw. ' * person.generated}For research, not for diagnosis."
-        self.text("note", note, (0.03, 0.89), 8, FAINT)
+        lines = textwrap.wrap(f"{person.caution}For research, not for diagnosis.", 90)
+        self.text("note", "\n".join(lines), (0.03, 0.91 - 0.02 * len(lines)), 8, FAINT)
 
     def controls(self) -> list[Slider]:
         """Each view has its own."""

@@ -2,12 +2,14 @@
 
 import html
 import re
+from collections import defaultdict
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
+import pyvista
 from hypothesis import given
 from hypothesis import strategies as st
 from selenium.webdriver.support.ui import WebDriverWait
@@ -207,10 +209,21 @@ def test_a_salient_region_leads_to_its_measures_and_the_persons_mechanics(tables
     assert CASES in browser.find_element("id", "standing-key").text
 
 
+def test_mri_results_are_shown_with_the_warning_of_a_model_trained_on_generated_images(study, tmp_path):
+    found = {"participant": "007", "disc_position": "anterior", "registration_error_mm": 0.123}
+    mri = crossed(pd.DataFrame([found]), side=SIDES).assign(disc_usable=True, model_trained_on_generated=True)
+    status = study.table("status").query("participant == '007'")
+    write_report({"status": status, "mri": mri}, PEOPLE[:1], HEADING, StudySettings(), tmp_path)
+    rows, folder = defaultdict(list, mri=mri.to_dict("records")), tmp_path / "person"
+    write_person_page(load_results(study.folder, "007"), {"participant": "007"}, rows, HEADING, StudySettings(), folder)
+    assert "Registration error (mm) 0.123 0.123" in section(folder, "mri")
+    for page in (tmp_path, folder):
+        assert "anterior" in section(page, "mri")
+        assert "MRI model was trained on generated images" in (page / "report.html").read_text("utf-8")
+
+
 @given(st.floats(0.8, 2), st.tuples(*[st.floats(-50, 50)] * 3))
 def test_a_sketch_keeps_the_two_faces_of_a_plate_thinner_than_its_cells(thickness_mm, shift_mm):
-    import pyvista
-
     plate = pyvista.Cube(x_length=60, y_length=60, z_length=thickness_mm).triangulate().subdivide(6).translate(shift_mm)
     surface = from_polydata(plate.clean())
     light = sketch(surface).surface

@@ -47,7 +47,14 @@ def test_tables_keep_names_as_text_and_numbers_as_numbers(study, awkward_names):
     assert set(shape["site"]) == {"01"}
     assert shape["length_3d_mm"].between(90, 150).all()
     assert "'=1+1" in (study.folder / "morphometrics.csv").read_text("utf-8")
+    assert study.person("NA").caution == "Generated jaw. "
     assert [study.person(name).name for name in awkward_names] == awkward_names
+
+
+def test_every_table_loads_even_with_more_semicolons_than_commas(study, tmp_path):
+    assert all(len(study.table(name)) for name in study.table_names)
+    (tmp_path / "checks.csv").write_text("participant,message\nNA,a; b; c; d\n")
+    assert replace(study, folder=tmp_path).table("checks").to_numpy().tolist() == [["NA", "a; b; c; d"]]
 
 
 def test_landmarks_give_the_tables_lengths(study, person):
