@@ -49,9 +49,7 @@ dependencies:
   # Notebooks
   - ipykernel=7
   - ipywidgets=8
-  - trame=4
-  - trame-vtk=2
-  - trame-vuetify=3
+  - jupyterlab=4
   # Tests and benchmarks
   - calculix=2.23
   - firefox
