@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from anatomy.model import LENGTHS
-from studies.folder import open_study_folder
+from studies.folder import InputFile, open_study_folder
 from studies.inference.groups import compare_groups
 from studies.inference.pca import component_tables
 from studies.measurements import read_measurements
@@ -17,11 +17,12 @@ def analyse_table(path: Path | str, out: Path | str, settings: StudySettings | N
     """Group differences in every numeric column, and the PCA: of the four lengths, or without them of all columns."""
     path, settings = Path(path), settings or StudySettings()
     read = read_measurements(path, settings.statistics)
+    sources = [InputFile.of(path)]
     with open_study_folder(Path(out), ["stats"]) as folder:
         tables = {"group_differences": compare_groups([(read.table, read.measures)], settings.statistics)}
         tables |= component_tables(read.table, LENGTHS if set(LENGTHS) <= set(read.measures) else read.measures)
         if not read.excluded.empty:
             tables["exclusions"] = read.excluded
         heading = Heading(("stats",), read.generated, False, read.left_out)
-        contents = Contents(tables, read.table.drop_duplicates("participant"), heading, settings, sources=[path])
+        contents = Contents(tables, read.table.drop_duplicates("participant"), heading, settings, sources=sources)
         return publish(folder, Store(folder.root), contents)

@@ -27,6 +27,10 @@ class InputFile(BaseModel):
     path: str
     sha256: str  # empty if it could not be read
 
+    @classmethod
+    def of(cls, path: Path) -> "InputFile":
+        return cls(path=str(path.absolute()), sha256=sha256(path))
+
 
 class StudyRecord(BaseModel):
     """The contents of study.json. Format 1 has only the fields down to `files`."""

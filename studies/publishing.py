@@ -45,7 +45,7 @@ class Contents:
     settings: StudySettings
     everybody: Sequence[Individual] = ()
     results: Mapping[str, Kept] = field(default_factory=dict)  # of the whole cohort
-    sources: Sequence[Path] = ()  # inputs that belong to no one person
+    sources: Sequence[InputFile] = ()  # inputs that belong to no one person
     spared: Sequence[Path] = ()  # folders of the store that are not results, and are still of use
 
 
@@ -142,7 +142,7 @@ def _put_in_place(folder: StudyFolder, contents: Contents, kept: Sequence[Kept])
         versions=library_versions(),
         code={module: version for chain in chains for module, version in chain.code.items()},
         seeds={each.key: each.value for each in constants if each.key.endswith("seed") and isinstance(each.value, int)},
-        sources=[InputFile(path=str(path.absolute()), sha256=sha256(path)) for path in contents.sources],
+        sources=list(contents.sources),
         inputs={
             chain.participant.name: {
                 column: InputFile(path=str(chain.participant.files[column]), sha256=digest)
@@ -154,6 +154,7 @@ def _put_in_place(folder: StudyFolder, contents: Contents, kept: Sequence[Kept])
             each.name: {step: done.folder.name for step, done in each.succeeded.items()} for each in contents.everybody
         },
     )
-    inputs = [*contents.sources, *(path for chain in chains for path in chain.participant.files.values())]
+    inputs = [path for chain in chains for path in chain.participant.files.values()]
+    inputs += [Path(source.path) for source in contents.sources]
     if archive := folder.publish(record, inputs, {name: file for each in kept for name, file in each.files.items()}):
         console.print(f"The earlier study had results or edits that this run does not renew. It is now in {archive}")

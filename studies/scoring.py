@@ -1,7 +1,7 @@
 """The classify stage of a study: the cohort's classifier or a saved one, unless the store has its results."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,10 +36,10 @@ class SavedModel:
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
-    kept: Kept
-    tables: Mapping[str, pd.DataFrame]
-    generated_model: bool
-    fits: Path  # the trained networks, which outlast a change that leaves the bones and the groups as they were
+    fits: Sequence[Path] = ()  # the trained networks, which outlast a change that leaves bones and groups as they were
+    results: dict[str, Kept] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    generated_model: bool = False
 
 
 class _StoredJaws(Mapping[str, ClassifierInput]):
@@ -70,7 +70,7 @@ def score_everybody(
     model: SavedModel | None,
     *,
     generated: bool,
-) -> Scoring | None:
+) -> Scoring:
     """Also sets each person's status for the stage."""
     ready = [each for each in everybody if "bone" in each.succeeded]
     names = [each.name for each in ready]
@@ -95,9 +95,9 @@ def score_everybody(
     except TmjlabError as error:
         for each in ready:
             each.classified = "failed", str(error)
-        return None
+        return Scoring([fits])
     result = kept.result()
     for each in ready:
         if cause := result["left_out"].get(each.name):
             each.classified = "skipped", cause
-    return Scoring(kept, result["tables"], result["generated_model"], fits)
+    return Scoring([fits], {"classify": kept}, result["tables"], result["generated_model"])

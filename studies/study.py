@@ -6,11 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from studies.cohort import Cohort
-from studies.folder import open_study_folder
+from studies.folder import InputFile, open_study_folder
 from studies.individuals import Individual, process_everybody, with_edited_landmarks
 from studies.publishing import Contents, Study, publish
 from studies.report.page import Heading
-from studies.scoring import SavedModel, score_everybody
+from studies.scoring import SavedModel, Scoring, score_everybody
 from studies.settings import StudySettings
 from studies.stages import STAGES, with_prerequisites
 from studies.stages.chain import check_inputs
@@ -37,29 +37,30 @@ def run_study(
     """
     stages, settings, workers = with_prerequisites(stages), settings or StudySettings(), workers or default_workers()
     check_inputs(cohort, stages)
+    sources = [InputFile.of(path) for path in (cohort.table, model and model.path) if path]
     with open_study_folder(Path(out), [*stages, *(["predict"] if model else [])]) as folder:
         store = Store(folder.root)
         people = with_edited_landmarks(cohort.participants, folder)
         everybody = process_everybody(people, stages, settings, store, workers)
         tables = gather_tables(each.rows() for each in everybody)
-        scoring = None
+        scoring = Scoring()
         if "classify" in stages and "morphometrics" in tables:
             shape = with_people(tables["morphometrics"], cohort.people.filter(["participant", "group"]))
             scoring = score_everybody(
                 everybody, shape, settings, folder, store, workers, model, generated=cohort.generated
             )
-        tables = _status_tables(everybody, cohort.excluded, stages) | tables | dict(scoring.tables if scoring else {})
+        tables = _status_tables(everybody, cohort.excluded, stages) | tables | scoring.tables
         tables |= {name: with_people(tables[name], cohort.people) for name in WITH_PEOPLE if name in tables}
         statistics = cohort_statistics(tables, settings.statistics, store)
         contents = Contents(
             tables | tables_of(statistics),
             cohort.people,
-            Heading(stages, cohort.generated, bool(scoring and scoring.generated_model), tuple(notices)),
+            Heading(stages, cohort.generated, scoring.generated_model, tuple(notices)),
             settings,
             everybody,
-            results=statistics | ({"classify": scoring.kept} if scoring else {}),
-            sources=[path for path in (cohort.table, model and model.path) if path],
-            spared=[scoring.fits] if scoring else [],
+            results=statistics | scoring.results,
+            sources=sources,
+            spared=scoring.fits,
         )
         return publish(folder, store, contents, workers)
 

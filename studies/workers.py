@@ -66,7 +66,8 @@ def run_jobs[Job, Result](
 
         if prepare and isinstance(crash := _result(submit(-1, prepare, None)), Crash):
             raise SolverError(f"The solvers could not be prepared. {crash.cause}")
-        waiting, running, finished = enumerate(jobs), {}, as_completed(loop=client.loop)
+        waiting, finished = enumerate(jobs), as_completed(loop=client.loop)
+        running: dict[Future, Job] = {}
         while True:
             # Only a few jobs wait at the scheduler, whose workers may come and go.
             room = 2 * max(1, sum(client.nthreads().values())) - len(running)
@@ -136,7 +137,7 @@ def _local_cluster(processes: int) -> Iterator[object]:
 
     global_manager._ip = "127.0.0.1"  # only a label, for which Dask would look up a route to the internet
     private = {"protocol": "inproc", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    quiet = {
+    quiet: dict[str, object] = {
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
         "distributed.scheduler.worker-ttl": None,  # a laptop may sleep

@@ -97,6 +97,7 @@ def _compute(chain: Chain, step: Step, key: str, done: Mapping[str, Kept]) -> No
             draft.result = run(job, Outcome(name, draft.rows), *([step.side] if step.side else []))
         except TmjlabError as error:
             draft.failure = str(error)
+            draft.lasting = not isinstance(error.__cause__, OSError)  # a disk or a network may come back
         except Exception as error:  # a fault of ours must not cost the other people their results
             write_text(folder / f"{step.name}_error.txt", traceback.format_exc())
             draft.failure = f"Unexpected {type(error).__name__}: {error}. Please report it, with {step.name}_error.txt."
