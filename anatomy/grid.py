@@ -41,8 +41,8 @@ class Volume:
     def turned_to(self, directions: Floats) -> "Volume":
         """The same voxels, transposed and flipped so that axis n runs as nearly as it can along `directions[n]`."""
         cosines = (directions / np.linalg.norm(directions, axis=1)[:, None]) @ (self.steps_mm.T / self.spacing_mm)
-        order = list(max(permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum()))
-        flipped = cosines[range(3), order] < 0
+        order = list(max(permutations(range(3)), key=lambda axes: np.abs(cosines[:, list(axes)]).trace()))
+        flipped = cosines[:, order].diagonal() < 0
         voxels, steps = self.voxels.transpose(order), self.steps_mm[order]
         return replace(
             self,

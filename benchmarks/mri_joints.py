@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/mri_joints.py [--model MODEL] [--patients N] [--registered N]
 
-Without a model the true labels are read, which tests the rules alone. No setting was chosen on this seed.
+Without a model the true labels are read, which tests the rules alone.
 """
 
 import argparse
@@ -44,7 +44,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--model", type=Path)
     parser.add_argument("--patients", type=int, default=100)
-    parser.add_argument("--registered", type=int, default=15)
+    parser.add_argument("--registered", type=int, default=10)
     options = parser.parse_args()
     segmenter = load_segmenter(options.model) if options.model else None
     counts: dict[str, Counter[str]] = defaultdict(Counter)

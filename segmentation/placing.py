@@ -77,6 +77,6 @@ def closed_and_open(scans: Sequence[Volume], settings: PositionSettings) -> tupl
         )
     heads = np.array([each[each[:, 2] > each[:, 2].max() - HEAD_MM].mean(axis=0) for each in condyles])
     travel = heads @ OPENING - (heads @ OPENING).min()
-    closed = np.flatnonzero(travel < settings.least_opening_mm)
+    closed = np.flatnonzero(travel < settings.least_opening_mm).tolist()
     best = min(closed, key=lambda number: (number not in usable, round(scans[number].spacing_mm[0], 1), travel[number]))
     return int(best), None if len(closed) == len(scans) else int(travel.argmax())

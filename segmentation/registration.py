@@ -186,7 +186,7 @@ def _fitted(
     other_side = SIDES[1 - SIDES.index(side)]
     fit, other = (_Fit(outline, mandible, each) for each in (side, other_side))
     uncertainty = fit.uncertainty_mm(disc_mm)
-    if other.error_mm < CLEARLY_BETTER * fit.error_mm and other.turn_deg < fit.turn_deg:
+    if other.error_mm < fit.error_mm and other.turn_deg < fit.turn_deg:
         fault = (
             f"fits the {other_side} condyle ({other.error_mm:.2f} mm) better than the {side} ({fit.error_mm:.2f} mm)"
         )

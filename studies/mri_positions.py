@@ -50,7 +50,7 @@ def positions_into(
     table = table or (find_cases(masks[0].resolve().parent) if masks[0].is_dir() else None)
     cases = read_cases(table).rename(index=without_channel) if table else None
     points = _table_points(table, cases) if table and cases is not None else {}
-    rows = []
+    rows: list[dict[str, Any]] = []
     for source in masks:
         for case, path in masks_in(source).items():
             try:

@@ -135,7 +135,7 @@ def disc(
 
     chosen = settings_from(settings)
     jaw = load_mandible(mandible, label=label, settings=chosen.anatomy)
-    for row in discs_into(out, mask, jaw, transform, side and side.value, chosen.mri).to_dict("records"):
+    for row in discs_into(out, mask, jaw, transform, side.value if side else None, chosen.mri).to_dict("records"):
         error = row["registration_error_mm"]
         fit = "" if error is None else f", with the condyle {error:.2f} mm from the mandible"
         typer.echo(f"{out}/disc_{row['side']}.stl: {row['disc_volume_mm3']:.0f} mm³{fit}. {row['flags']}".strip())
