@@ -94,7 +94,8 @@ def extract_slices(
         folders.write_key(pd.DataFrame(listed).drop_duplicates(), key)
 
         folder.mkdir(parents=True, exist_ok=True)
-        tables, sheet = [], []
+        tables = []
+        sheet: list[tuple[str, folders.Pixels]] = []
         for patient, own in patients.items():
             joints = dict(joint for cut in own for joint in cut.joints)
             for number, digest in enumerate(sorted(joints), 1):

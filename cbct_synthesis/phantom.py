@@ -131,7 +131,7 @@ def _roof(rng: np.random.Generator, head_mm: Floats, width_mm: float, degenerate
         for x, height in ((-30, -16), (-19, -13), (-11.5, -9), (15, low - 0.5), (22, low + 3), (30, low + 6))
         for y in (-24, -8, 8, 24)
     ] + [(0, y, height + rng.normal(0, 1)) for y, height in ((-28, -7), (-17, -6), (22, -2))]
-    known = np.vstack([fossa, around])
+    known = np.vstack([fossa, np.array(around)])
     surface = RBFInterpolator(known[:, :2], known[:, 2], smoothing=2.0)
     space_mm = rng.uniform(*(0.5, 1.2) if degenerate else (1.5, 2.6))
     lift = space_mm - (surface(head_mm[:, :2]) - head_mm[:, 2]).min()

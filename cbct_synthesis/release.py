@@ -76,8 +76,8 @@ def release_samples(
             folder / folders.SHEET, [(f"synthetic: {name}", pixels[each]) for name, each in groups.items()], notice
         )
     write_table(pd.DataFrame({"file": files}).join(rows), folder / folders.SAMPLES_TABLE)
-    details = {"drawn": count, "withheld": int(withheld.sum()), "released": len(files), "checked_for_copies": check}
-    details |= settings.model_dump(include={"model", "preset"} | (SAMPLING if settings.model == "diffusion" else set()))
+    details = settings.model_dump(include={"model", "preset"} | (SAMPLING if settings.model == "diffusion" else set()))
+    details |= {"drawn": count, "withheld": int(withheld.sum()), "released": len(files), "checked_for_copies": check}
     if check:
         details["copy_thresholds"] = {name: round(value, 3) for name, value in calibration.thresholds.items()}
     About(kind="samples", notice=notice, generated=model.generated, details=details).write(folder)

@@ -1,9 +1,8 @@
 """`tmjlab cbct`."""
 
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -17,35 +16,19 @@ app = typer.Typer(
     no_args_is_help=True, help="Cut slices from CBCT, and synthesise slices that can be shared.", rich_markup_mode=None
 )
 
-
-class Preset(StrEnum):
-    SMALL = "small"
-    PAPER = "paper"
-
-
-class Family(StrEnum):
-    DIFFUSION = "diffusion"
-    CVAE = "cvae"
-    CDCGAN = "cdcgan"
-
-
-class Plane(StrEnum):
-    SAGITTAL = "sagittal"
-    CORONAL = "coronal"
-
-
+Preset = Literal["small", "paper"]
+Family = Literal["diffusion", "cvae", "cdcgan"]
 NewFolder = Annotated[Path, typer.Option("--out", "-o", help="A new or empty folder.")]
 Slices = Annotated[Path, typer.Argument(metavar="SLICES", help="What `cbct slices` wrote.")]
 Key = Annotated[Path | None, typer.Option(help="Where the key goes. By default OUT.key.csv, beside OUT.")]
 Seed = Annotated[int | None, typer.Option(min=0, help="By default 0.")]
-OneView = Annotated[Plane | None, typer.Option(help="This view alone. By default both.")]
+OneView = Annotated[Literal["sagittal", "coronal"] | None, typer.Option(help="This view alone. By default both.")]
 
 
 def _settings(path: Path | None, **options: object) -> "SynthesisSettings":
     from studies.settings import load_settings
 
-    plain = {name: value.value if isinstance(value, StrEnum) else value for name, value in options.items()}
-    return load_settings(path, {"synthesis": plain}).synthesis
+    return load_settings(path, {"synthesis": options}).synthesis
 
 
 @app.command()
@@ -117,7 +100,7 @@ def train(
     from cbct_synthesis.runs import train_model
 
     chosen = _settings(settings, preset=preset, model=model, steps=steps, seed=seed)
-    run = train_model(slices, out, chosen, view=view and view.value, classes=classes)
+    run = train_model(slices, out, chosen, view=view, classes=classes)
     resumed = f", resumed at step {run.resumed_from}" if run.resumed_from else ""
     typer.echo(
         f"Trained {out} ({run.settings.model}, {run.settings.preset} preset): {run.steps} steps{resumed}. "
@@ -145,7 +128,7 @@ def sample(
     from cbct_synthesis.release import release_samples
 
     chosen = _settings(settings, seed=seed)
-    done = release_samples(model, count, out, chosen, view=view and view.value, of_class=of_class, check=not unchecked)
+    done = release_samples(model, count, out, chosen, view=view, of_class=of_class, check=not unchecked)
     withheld = "None was checked" if unchecked else f"Withheld as near-copies: {done.withheld}"
     typer.echo(f"Wrote {done.released} of {count} samples to {out}. {withheld}.\nEach is marked: {done.notice}")
     if done.withheld > count / 4:
@@ -175,7 +158,7 @@ def evaluate(
 
     real, *samples = _slices_first(folders)
     table = evaluate_samples(real, samples, out, _settings(settings, encoder=encoder))
-    typer.echo(table.loc[:, :"view_agreement"].join(table[["n_samples", "n_test"]]).round(3).to_string(index=False))
+    typer.echo(table.drop(columns=["encoder", "image_px", "test_patients", "data"]).round(3).to_string(index=False))
     typer.echo(f"Encoder: {table['encoder'][0]}. Compare scores only at one encoder, and FID only at equal counts.")
     if (table["data"] == "generated").any():
         typer.echo("These are scores on generated jaws, not on patients.")
