@@ -69,3 +69,8 @@ class ContactResult:
     guide_force_n: float  # across the load: what keeps the condyle on its line
     steps: int
     disc: DiscState
+
+    @property
+    def crushed(self) -> bool:
+        """Whether a few elements are squeezed past their own thickness, so that the peak values mean nothing."""
+        return self.peak_compressive_strain >= 1

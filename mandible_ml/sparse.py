@@ -36,6 +36,8 @@ def link(cells: Indices, outputs: Indices, stride: int) -> Links:
 
 
 def sparse_convolution(values: Tensor, weight: Tensor, links: Links, rows: int) -> Tensor:
+    if not values.dtype == weight.dtype == torch.get_default_dtype() == torch.float32:
+        raise TypeError("The classifier computes in float32 alone. Leave torch's default dtype as it is.")
     return _Convolution.apply(values.contiguous(), weight.flatten(2).permute(2, 1, 0).contiguous(), links, rows)
 
 

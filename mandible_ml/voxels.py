@@ -117,7 +117,7 @@ def _bin_points(points: Floats, matrix: Floats, start: Floats, smooth: bool) -> 
             moved[axis, point] = value
             low, high = min(low, value), max(high, value)
         offset[axis] = start[axis] - low
-        shape[axis] = int(high + offset[axis]) + 2
+        shape[axis] = int(high + offset[axis]) + 3  # one to spare, for rounding in single precision
         moved[axis] += np.float32(offset[axis] - 0.5)
     if not smooth:
         moved = np.floor(moved + np.float32(0.5))

@@ -40,7 +40,7 @@ def run(job: Job, outcome: Outcome, side: Side) -> LoadedJoint:
         outcome.add("contact", **row, condyle_contact_share=result.contact_area_mm2 / head_mm2)
         if protocol.fields == "all" or (protocol.fields == "strongest" and result is results[len(bites) - 1]):
             write_vtu(joint, result, job.folder / "fields" / f"contact_{side}_{load_case}_{load_n:g}N.vtu")
-    if crushed := [result.joint_force_n for result in results if result.peak_compressive_strain >= 1]:
+    if crushed := [result.joint_force_n for result in results if result.crushed]:
         warning = f"From {min(crushed):.0f} N, a sharp lip of the {side} condyle crushes a few elements of the disc."
         outcome.note("contact", "flag", f"{warning} Do not use that joint's peak values, and check its outline.")
     outcome.note("contact", "repair", *(f"{side.capitalize()} joint, {repair}." for repair in joint.repairs))

@@ -133,7 +133,7 @@ def _contact(person: Participant, mandible: Mandible, same_side: list[JointCase]
                     for each in by_load[index]:
                         each.joint, each.contact = joint, result
                         each.row |= {name: getattr(result, name) for name in (*CONTACT, "joint_geometry")}
-                        if result.peak_compressive_strain >= 1:
+                        if result.crushed:
                             each.row["message"] = "A sharp lip crushes a few elements of the disc: use no peak value."
 
 

@@ -7,12 +7,13 @@ from typing import Any
 import pandas as pd
 
 from studies.cohort import Cohort
-from studies.folder import StudyFolder, StudyRecord, participant_folder
+from studies.folder import InputFile, StudyFolder, StudyRecord, participant_folder
+from studies.inputs import input_digest
 from studies.report.templating import write_page
 from studies.settings import StudySettings
 from studies.sweeps import figures, whatif
 from studies.sweeps.sweep import keys_of, outcomes_in, sweep
-from studies.versions import library_versions
+from studies.versions import code_version, library_versions
 from studies.workers import Pool
 from tmjlab.progress import console
 from tmjlab.settings import list_constants
@@ -102,6 +103,19 @@ def _publishing(
         write_page(f"{folder.stages[0]}.html", folder.draft / "report.html", package="studies.sweeps", **page)
     finally:  # a fault in a figure must not cost the tables
         dumped = settings.model_dump(mode="json")
-        record = StudyRecord(stages=list(folder.stages), settings=dumped, versions=library_versions())
+        inputs = {
+            each.name: {
+                column: InputFile(path=str(path), sha256=input_digest(column, path))
+                for column, path in each.files.items()
+            }
+            for each in cohort.participants
+        }
+        record = StudyRecord(
+            stages=list(folder.stages),
+            settings=dumped,
+            versions=library_versions(),
+            code={"sweeps": code_version(__name__)},
+            inputs=inputs,
+        )
         if archive := folder.publish(record, [path for each in cohort.participants for path in each.files.values()]):
             console.print(f"Earlier results that this run does not renew are now in {archive}")
