@@ -31,12 +31,14 @@ def evaluate_samples(slices: Path, samples: Sequence[Path], folder: Path, settin
     if len(sizes) > 1:
         raise InputError(f"The samples have sides of {sorted(sizes)} pixels. Evaluate each size apart.")
     real = folders.read_slices(slices, size_px := sizes.pop())
+    for path in samples:
+        folders.require_same_split(real, slices, path)
     counts = pd.DataFrame({name: each.rows["view"].value_counts() for name, each in sets.items()})
     for view, row in counts.iterrows():
         if (held_out := len(real.where(split="test", view=str(view)).rows)) < LEAST_IMAGES:
             raise InputError(
                 f"{slices}: has {held_out} {view} test slices, and scores need {LEAST_IMAGES}. Add patients, or raise "
-                "synthesis.test_share and cut the slices again."
+                "synthesis.test_share; then cut the slices and train again."
             )
         if row.min() < LEAST_IMAGES:
             raise InputError(

@@ -1,5 +1,6 @@
 """Folders of images: PNG files, a table that lists them, and `about.json`, which says what they are."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from io import BytesIO
@@ -34,6 +35,7 @@ class About(BaseModel):
     kind: Literal["scans", "slices", "model", "private", "samples"]
     notice: str = ""
     generated: bool = False  # whether generated scans went into it
+    trained_on: dict[str, str] = {}  # of a model and its samples: a digest of each view's training slices
     details: dict[str, Any] = {}
 
     def write(self, folder: Path) -> None:
@@ -85,6 +87,25 @@ class ImageSet:
     def where(self, **wanted: str) -> "ImageSet":
         chosen = (self.rows[list(wanted)] == pd.Series(wanted)).all(axis=1).to_numpy()
         return ImageSet(self.pixels[chosen], self.rows[chosen].reset_index(drop=True), self.generated)
+
+    def digests(self) -> dict[str, str]:
+        """One for each view, whatever the order of the rows."""
+        each = pd.Series([hashlib.sha256(image.tobytes()).hexdigest() for image in self.pixels])
+        return {
+            view: hashlib.sha256("".join(sorted(each[members])).encode()).hexdigest()
+            for view, members in self.rows.groupby("view").indices.items()
+        }
+
+
+def require_same_split(real: ImageSet, slices: Path, samples: Path) -> None:
+    """Under another split, held-out patients may be ones that the model saw. A cohort that is all `test` passes."""
+    about, own = read_about(samples), real.where(split="train").digests()
+    if about and own and not about.trained_on.items() <= own.items():
+        raise InputError(
+            f"{samples}: its model was not trained on the training split of {slices}, so it may have seen the test "
+            "patients. Give the slices that it was trained on, or train again. If these are other people "
+            f"altogether, set every split in {SLICES_TABLE} to test."
+        )
 
 
 def read_slices(folder: Path, size_px: int) -> ImageSet:

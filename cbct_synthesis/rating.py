@@ -36,11 +36,12 @@ def write_rating_page(
     folders.require_unused(folder)
     key = folders.key_path(folder, key)
     synthetic = folders.read_samples(samples)
-    real = folders.read_slices(slices, synthetic.pixels.shape[-1]).where(split="test")
+    real = folders.read_slices(slices, synthetic.pixels.shape[-1])
+    folders.require_same_split(real, slices, samples)
     rng = np.random.default_rng(secrets.randbits(128))
     shown, listed = [], []
     for view in synthetic.rows["view"].unique():
-        kinds = {"real": real.where(view=view), "synthetic": synthetic.where(view=view)}
+        kinds = {"real": real.where(split="test", view=view), "synthetic": synthetic.where(view=view)}
         count = min(settings.rated_images, *(len(each.rows) for each in kinds.values()))
         if count < LEAST_IMAGES:
             raise InputError(

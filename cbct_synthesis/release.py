@@ -80,5 +80,7 @@ def release_samples(
     details |= {"drawn": count, "withheld": int(withheld.sum()), "released": len(files), "checked_for_copies": check}
     if check:
         details["copy_thresholds"] = {name: round(value, 3) for name, value in calibration.thresholds.items()}
-    About(kind="samples", notice=notice, generated=model.generated, details=details).write(folder)
+    About(kind="samples", notice=notice, generated=model.generated, trained_on=model.trained_on, details=details).write(
+        folder
+    )
     return Release(len(files), int(withheld.sum()), notice)

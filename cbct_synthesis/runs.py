@@ -13,7 +13,7 @@ from cbct_synthesis import folders
 from cbct_synthesis.folders import About, ImageSet
 from cbct_synthesis.network import Network
 from cbct_synthesis.settings import SynthesisSettings, View
-from cbct_synthesis.storage import PRIVATE, RECIPE, new_network, save_model
+from cbct_synthesis.storage import PRIVATE, RECIPE, REFERENCES, new_network, save_model
 from cbct_synthesis.training import Trainer
 from tmjlab.device import choose_device
 from tmjlab.errors import InputError
@@ -22,6 +22,7 @@ from tmjlab.tables import column_key
 from tmjlab.training import Checkpoint
 
 NOTICE = "Training slices, and samples that no copy check has seen. Never share this folder."
+CHECKPOINT = "checkpoint.safetensors"
 SAMPLES_ON_SHEET, CONDITIONS_ON_SHEET = 4, 8
 FIRST_SHEET_STEP = 100  # an earlier sheet shows noise, and may cost more than the training
 
@@ -46,6 +47,10 @@ def train_model(
     folders.require_unused(folder)
     if not ((about := folders.read_about(private)) and about.kind == "private"):
         folders.require_unused(private)
+    if (private / REFERENCES).exists() and not (private / CHECKPOINT).exists():
+        raise InputError(
+            f"{private}: an earlier model needs it for its copy check. Move it with that model, or delete it."
+        )
     training = folders.read_slices(slices, settings.image_px).where(split="train", **({"view": view} if view else {}))
     conditions, labels = _conditions(training, slices / folders.SLICES_TABLE, classes, settings)
 
@@ -54,7 +59,7 @@ def train_model(
         trainer = Trainer(new_network(len(conditions), settings).to(device), training.pixels, labels)
         recipe = settings.model_dump_json(include=RECIPE | {"seed", "vae"})
         identity = hashlib.sha256(recipe.encode() + training.pixels.tobytes() + labels.numpy().tobytes()).hexdigest()
-        checkpoint = Checkpoint(private / "checkpoint.safetensors", trainer.network.learnt, trainer.optimiser, identity)
+        checkpoint = Checkpoint(private / CHECKPOINT, trainer.network.learnt, trainer.optimiser, identity)
         start = checkpoint.resume()
         About(kind="private", notice=NOTICE, generated=training.generated).write(private)
         private.chmod(0o700)

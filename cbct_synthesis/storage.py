@@ -49,6 +49,7 @@ class Model:
     conditions: pd.DataFrame  # row n describes label n: its view, and its class if there is one
     generated: bool
     references_digest: str
+    trained_on: dict[str, str]
 
 
 def new_network(conditions: int, settings: SynthesisSettings) -> Network:
@@ -80,7 +81,9 @@ def save_model(network: Network, conditions: pd.DataFrame, training: ImageSet, f
         "training_seed": network.settings.seed,
         "references_sha256": hashlib.sha256(references).hexdigest(),
     }
-    About(kind="model", notice=NOTICE, generated=training.generated, details=details).write(folder)
+    About(
+        kind="model", notice=NOTICE, generated=training.generated, trained_on=training.digests(), details=details
+    ).write(folder)
 
 
 def load_model(folder: Path, settings: SynthesisSettings) -> Model:
@@ -102,7 +105,7 @@ def load_model(folder: Path, settings: SynthesisSettings) -> Model:
         digest = about.details["references_sha256"]
     except (KeyError, ValueError, OSError, RuntimeError, safetensors.SafetensorError) as error:
         raise InputError(f"{folder}: the model is damaged or incomplete. Copy it again, or train again.") from error
-    return Model(network.to(choose_device(settings.device)), conditions, about.generated, digest)
+    return Model(network.to(choose_device(settings.device)), conditions, about.generated, digest, about.trained_on)
 
 
 def load_references(folder: Path, model: Model) -> ImageSet:

@@ -186,3 +186,23 @@ def test_bad_classes_and_splits_are_refused(cbct, slices, tmp_path):
     leaky = shutil.copytree(slices, tmp_path / "leaky")
     (leaky / "slices.csv").write_text((slices / "slices.csv").read_text().replace("test", "train", 1))
     assert "both training and test" in cbct("train", leaky, "-o", tmp_path / "model")[1]
+
+
+def test_samples_are_compared_only_with_patients_that_the_model_never_saw(cbct, model, slices, tmp_path):
+    assert cbct("sample", model, "-n", 12, "--unchecked", "-o", tmp_path / "samples")[0] == 0
+    rows, other = pd.read_csv(slices / "slices.csv"), shutil.copytree(slices, tmp_path / "slices")
+    resplit = rows.assign(split=rows["split"].mask(rows["patient"] == "P9", "test"))
+    for name, table, status in (
+        ("sorted", rows[::-1], 0),
+        ("external", rows.assign(split="test"), 0),
+        ("new", resplit, 2),
+    ):
+        table.to_csv(other / "slices.csv", index=False)
+        assert cbct("rating-page", other, tmp_path / "samples", "-o", tmp_path / name)[0] == status
+    assert "may have seen" in cbct("evaluate", other, tmp_path / "samples", "-o", tmp_path / "scores")[1]
+
+
+def test_a_moved_models_training_slices_are_not_replaced(model, slices, tiny, tmp_path):
+    shutil.copytree(model.with_name("model.private"), tmp_path / "model.private")
+    with pytest.raises(InputError, match="earlier model"):
+        train_model(slices, tmp_path / "model", tiny)

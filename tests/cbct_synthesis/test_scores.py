@@ -74,3 +74,8 @@ def test_samples_of_the_wrong_view_score_worse(cbct, slices, tmp_path):
     assert (table.loc["wrong", ["fid", "kid"]] > table.loc["right", ["fid", "kid"]]).all(axis=None)
     assert table.loc["right", "view_agreement"].min() > 0.8 > 0.2 > table.loc["wrong", "view_agreement"].max()
     pd.testing.assert_frame_equal(table.loc["right"], table.loc["(training slices)"], rtol=0.5, atol=0.1)
+
+    (external := tmp_path / "external").mkdir()
+    rows.assign(split="test").to_csv(external / "slices.csv", index=False)
+    assert cbct("evaluate", external, tmp_path / "right", *options[:3], tmp_path / "again")[0] == 0
+    assert set(pd.read_csv(tmp_path / "again" / "scores.csv")["samples"]) == {"right"}
