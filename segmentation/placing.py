@@ -7,12 +7,13 @@ import numpy as np
 from scipy.spatial.transform import RigidTransform
 
 from anatomy.grid import Volume
-from anatomy.model import Mandible, Mask, Side, Surface
+from anatomy.model import Floats, Mandible, Mask, Side, Surface
 from anatomy.voxels import occupancy
 from segmentation.disc_surface import disc_surface
 from segmentation.joint_settings import CONDYLE, DISC, MriJointSettings, PositionSettings
 from segmentation.masks import label_points_mm
-from segmentation.position import require_closed
+from segmentation.position import Position, require_closed
+from segmentation.position_classes import DiscPosition
 from segmentation.registration import HEAD_MM, Registration, register
 from tmjlab.errors import AnatomyError
 
@@ -37,10 +38,15 @@ def place_disc(
     settings: MriJointSettings = DEFAULTS,
 ) -> PlacedDisc:
     """`labels` are of one joint with the mouth closed. Without a transform, its condyle is fitted to the mandible."""
-    require_closed(labels, settings.position)
+    position = require_closed(labels, settings.position)
     disc = disc_surface(labels, settings)
     fit = register(labels, mandible, transform, side, settings.registration)
     flags = list(disc.flags)
+    if not position or position.disc_position != DiscPosition.NORMAL:
+        flags.append(
+            f"The disc's position is {position.disc_position if position else 'unknown'}. "
+            "Contact does not model the tissue behind a displaced disc, which may bear the condyle."
+        )
     if fit.error_mm is None:
         flags.append("With no condyle label, the transform could be checked only roughly.")
     elif fit.error_mm > settings.registration.flagged_error_mm:
@@ -69,6 +75,22 @@ def closed_and_open(scans: Sequence[Volume], settings: PositionSettings) -> tupl
     usable = [number for number, scan in enumerate(scans) if (scan.voxels == DISC).any()]
     if len(scans) == 1 or not usable:
         return 0, None
+    travel = _travel_mm(scans)
+    closed = np.flatnonzero(travel < settings.least_opening_mm).tolist()
+    best = min(closed, key=lambda number: (number not in usable, round(scans[number].spacing_mm[0], 1), travel[number]))
+    return int(best), None if len(closed) == len(scans) else int(travel.argmax())
+
+
+def surely_opened(scans: Sequence[Volume], shut: Position, wide: Position, settings: PositionSettings) -> bool:
+    """A head that shifts between two closed scans also moves the condyle, but not far, and not within its fossa."""
+    if _travel_mm(scans).max() > settings.max_seated_mm:
+        return True
+    before, after = shut.condyle_ahead_of_fossa_mm, wide.condyle_ahead_of_fossa_mm
+    return before is not None and after is not None and after - before >= settings.least_opening_mm
+
+
+def _travel_mm(scans: Sequence[Volume]) -> Floats:
+    """How far forward and down each scan's condyle is, in the scanner, from that furthest back."""
     condyles = [label_points_mm(scan, CONDYLE) for scan in scans]
     if not all(map(len, condyles)):
         raise AnatomyError(
@@ -76,7 +98,4 @@ def closed_and_open(scans: Sequence[Volume], settings: PositionSettings) -> tupl
             "Give the closed-mouth scan alone, or use a model that labels the condyle."
         )
     heads = np.array([each[each[:, 2] > each[:, 2].max() - HEAD_MM].mean(axis=0) for each in condyles])
-    travel = heads @ OPENING - (heads @ OPENING).min()
-    closed = np.flatnonzero(travel < settings.least_opening_mm).tolist()
-    best = min(closed, key=lambda number: (number not in usable, round(scans[number].spacing_mm[0], 1), travel[number]))
-    return int(best), None if len(closed) == len(scans) else int(travel.argmax())
+    return np.asarray(heads @ OPENING - (heads @ OPENING).min())

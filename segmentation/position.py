@@ -104,14 +104,14 @@ def read_position(
     return _judge(np.array(readings), mouth, points is not None, settings)
 
 
-def require_closed(labels: Volume, settings: PositionSettings = DEFAULTS) -> None:
-    """Refuse labels that show an open mouth. Those that cannot show it pass."""
+def require_closed(labels: Volume, settings: PositionSettings = DEFAULTS) -> Position | None:
+    """Refuse labels that show an open mouth. Those that cannot show it pass, with no position."""
     try:
-        read_position(labels, "closed", settings=settings)
+        return read_position(labels, "closed", settings=settings)
     except OpenMouthError:
         raise
     except AnatomyError:
-        return
+        return None
 
 
 def _judge(readings: Floats, mouth: Mouth, from_points: bool, settings: PositionSettings) -> Position:

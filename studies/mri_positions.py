@@ -54,10 +54,10 @@ def positions_into(
     for source in masks:
         for case, path in masks_in(source).items():
             try:
-                known: dict[str, Any] = {"points": points.get(case)} | row_of(cases, case) | given.get(source, {})
+                row = row_of(cases, case, case.rpartition("_")[0])  # a DICOM series' row serves its stacks
             except KeyError:
                 raise InputError(f"{table}: {case} has no row. Add one.") from None
-            rows += _read(case, path, known, settings)
+            rows += _read(case, path, {"points": points.get(case)} | row | given.get(source, {}), settings)
     positions = pd.DataFrame(rows)
     joints = _classified(positions)
     write_table(positions, out / "positions.csv")

@@ -15,9 +15,11 @@ from segmentation.cases import case_name, find_cases, read_cases, refuse
 from segmentation.datasets import labelled_stack, list_scans, read_labels, without_channel
 from segmentation.joint_settings import ScoreSettings
 from segmentation.label_names import LabelNames, read_label_names
+from segmentation.labelled import traced_slices
 from segmentation.metrics import count_image, score_labelled_slices, score_masks
 from segmentation.overlays import write_overlay
 from segmentation.preparation import is_picture, upright
+from segmentation.settings import SegmentationSettings
 from segmentation.summaries import GROUPINGS, assigned_joints, detection_table, paired_tests, summarise
 from studies.mri_models import require_empty
 from tmjlab.errors import InputError
@@ -168,8 +170,10 @@ class _Truth:
         except InputError as error:
             self._message = f"The overlay has no scan behind it: {str(error).rstrip('.')}."
         self._numbers = [scoring.label] if scoring.label else _disc_numbers(names) or marked
+        self._others = {*marked, *names.names} - set(self._numbers)
         self._looked_at = ~np.isin(self._labels.voxels, names.ignored)
         self._mask = np.isin(np.rint(self._labels.voxels), self._numbers)
+        self._traced = traced_slices(self._mask.any(axis=(1, 2)), self._labels.spacing_mm[0], SegmentationSettings())
 
     def _predicted(self, path: Path, names: LabelNames) -> Mask:
         labels = read_labels(path).on_grid_of(self._labels)
@@ -180,6 +184,10 @@ class _Truth:
         numbers = _disc_numbers(names) or (self._numbers if len(marked) > 1 else marked)
         if not names.meanings and len(marked) > 1 and not set(numbers) & set(marked):
             raise InputError(f"it has the labels {marked}, and none is the true mask's. Name them in a dataset.json")
+        if not names.meanings and set(numbers) & self._others:
+            raise InputError(
+                f"its one label, {numbers[0]}, is not the disc's in the true mask. Name it in a dataset.json"
+            )
         return np.asarray(np.isin(np.rint(labels.voxels), numbers) & self._looked_at)
 
     def score(self, path: Path | None, names: LabelNames, overlay: Path) -> dict[str, Any]:
@@ -202,6 +210,9 @@ class _Truth:
             "true_labels": "+".join(map(str, self._numbers)),
             "true_slices": int(self._mask.any(axis=(1, 2)).sum()),
             "predicted_slices": int(predicted.any(axis=(1, 2)).sum()),
+            "beyond_partial_tracing": bool(
+                self._mask.any() and predicted[~self._traced].any() and not scoring.labelled_slices
+            ),
             "status": status,
             "message": message,
         }
@@ -215,9 +226,9 @@ def _notes(scores: pd.DataFrame, methods: int) -> list[str]:
         "are of several labels together (--label picks one)": scores["true_labels"].str.contains("+", regex=False),
         "are of pictures, which have no distances without --pixel-mm": scores["dice"].notna()
         & scores["assd_mm"].isna(),
-        "have a true disc on under half as many slices as the predicted one (see --labelled-slices)": scores[
-            "true_slices"
-        ].between(1, (scores["predicted_slices"] - 1) / 2),
+        "count a disc as wrong on slices that seem untraced (if so, use --labelled-slices)": scores[
+            "beyond_partial_tracing"
+        ],
         "name no patient, so each is tested as one": (scores["patient"] == scores["case"]) & (methods > 1),
     }
     return [f"{rows.sum()} of {len(scores)} scores {what}." for what, rows in applies.items() if rows.any()]

@@ -15,7 +15,7 @@ from anatomy.volumes import Volume, is_volume_file, read_stacks, write_volume
 from segmentation.joint_settings import DISC, MriJointSettings
 from segmentation.masks import as_sagittal, is_sagittal, label_points_mm, single_joints
 from segmentation.overlays import write_overlay
-from segmentation.placing import PlacedDisc, closed_and_open, mandible_in_scan, place_disc
+from segmentation.placing import PlacedDisc, closed_and_open, mandible_in_scan, place_disc, surely_opened
 from segmentation.position import read_position
 from segmentation.position_classes import DiscPosition, classify_joint
 from segmentation.registration import file_to_jaw, side_of
@@ -71,16 +71,20 @@ def measure_discs(
         for image in _sagittal_stacks(mri):
             flags += caveats(card, image, mol)
             for labels in single_joints(image.with_voxels(segment(segmenter, image, mol))):
-                joint = joints[_side(labels, mandible, given)]
-                joint.images.append(image)
-                joint.labels.append(labels)
+                if side := _side(labels, mandible, given):
+                    joints[side].images.append(image)
+                    joints[side].labels.append(labels)
+                else:
+                    flags.append("A stack that shows no disc, and lies at neither joint, was left out.")
+        if not joints:
+            raise InputError("no stack shows a disc, or lies at a joint. Give the sagittal series of the joints")
     except InputError as error:
-        raise InputError(f"MRI {mri.name}: {str(error).rstrip('.')}.") from error
+        raise InputError(f"MRI: {str(error).rstrip('.')}.") from error
 
     provenance = {
         "model_sha256": digest,
         "model_backbone": card.settings.backbone,
-        "model_encoder": card.encoder.name if card.encoder else "none",
+        "model_encoder": Path(card.encoder.name).name if card.encoder else "none",
         "model_trained_on_generated": card.trained_on_generated,
     }
     discs, refused, rows, assumptions = {}, {}, [], []
@@ -94,7 +98,7 @@ def measure_discs(
             if _bears_the_condyle(joint, settings):
                 discs[side] = disc
         except AnatomyError as error:
-            refused[side] = f"MRI {mri.name}, {side} joint: {error}"
+            refused[side] = f"MRI, {side} joint: {error}"
         outcome = {"disc_usable": side in discs, "message": refused.get(side, "")}
         rows.append({"side": side, **joint.row, "mol": mol, **outcome, **provenance})
         flags += [f"{side.capitalize()} joint: {each}" for each in joint.flags]
@@ -136,10 +140,10 @@ def _sagittal_stacks(mri: Path) -> list[Volume]:
     return [as_sagittal(stack) for stack in stacks]
 
 
-def _side(labels: Volume, mandible: Mandible, transform: RigidTransform | None) -> Side:
+def _side(labels: Volume, mandible: Mandible, transform: RigidTransform | None) -> Side | None:
     disc = label_points_mm(labels, DISC)
     point = disc.mean(axis=0) if len(disc) else labels.centre_mm
-    if not (side := side_of(point, mandible, transform)):
+    if not (side := side_of(point, mandible, transform)) and len(disc):
         raise InputError(
             f"a stack lies at x = {point[0]:.0f} mm in the scanner, which does not tell its side. "
             "Export the joints' series with their original positions, or give an mri_transform."
@@ -185,7 +189,12 @@ def _read_positions(
     shut = wide = None
     try:
         shut = read_position(closed, "closed", settings=settings.position)
-        wide = read_position(opened, "open", settings=settings.position).disc_position if opened else None
+        if opened:
+            read = read_position(opened, "open", settings=settings.position)
+            if surely_opened([closed, opened], shut, read, settings.position):
+                wide = read.disc_position
+            else:
+                joint.flags.append("The condyle moved too little to tell an open mouth from a shift of the head.")
     except AnatomyError as error:
         joint.flags.append(f"The disc's position with the mouth {'open' if shut else 'closed'} was not read: {error}")
     if shut:
@@ -199,12 +208,12 @@ def _read_positions(
 
 def _bears_the_condyle(joint: _Joint, settings: MriJointSettings) -> bool:
     """Whether contact is to use this disc. Pressed on a displaced one, a condyle slips off and the solve fails."""
-    position = joint.row.get("disc_position", DiscPosition.NORMAL)
-    if position == DiscPosition.NORMAL:
+    if joint.row.get("disc_position") != DiscPosition.DISPLACED or settings.displaced_disc == "solve":
         return True
-    cause = f"disc's position is {position}, and the tissue behind it, which may bear the condyle, is not modelled."
-    choice = settings.displaced_disc if position == DiscPosition.DISPLACED else "solve"
-    if choice == "refuse":
-        raise AnatomyError(f'the {cause} To use the generic disc instead, set displaced_disc = "generic" under [mri].')
-    joint.flags.append(f"The {cause}" + " The generic disc stands in." * (choice == "generic"))
-    return choice == "solve"
+    if settings.displaced_disc == "refuse":
+        raise AnatomyError(
+            "the disc is displaced, and the tissue behind it, which may bear the condyle, is not modelled. "
+            'To use the generic disc instead, set displaced_disc = "generic" under [mri].'
+        )
+    joint.flags.append("The generic disc stands in for the displaced one.")
+    return False

@@ -177,3 +177,35 @@ def test_a_displaced_disc_is_read_and_kept_from_contact(model, tmp_path, monkeyp
         (["left"], []),
     ]
     assert any("generic disc stands in" in flag for flag in generic.flags)
+
+
+def test_a_shift_of_the_head_is_no_open_mouth_and_a_localiser_is_left_out(model, tmp_path, monkeypatch):
+    patient = generate_patient(np.random.default_rng(0), kind="reducing")
+    closed = patient.scans[0].labels
+    shifted = replace(closed, origin_mm=closed.origin_mm + np.array([0, -2.4, -1.8]))
+    midline = replace(closed, voxels=0 * closed.voxels, origin_mm=closed.origin_mm - closed.centre_mm * [1, 0, 0])
+    for number, scan in enumerate((closed, shifted, midline)):
+        write_volume(scan, tmp_path / "Müller" / f"{number}.nrrd")
+    monkeypatch.setattr("segmentation.prediction.segment", lambda segmenter, scan, mol: scan.voxels)
+    mandible = mandible_from_surface(patient.mandible)
+    result = measure_discs(mandible, tmp_path / "Müller", model, False, None, MriJointSettings(), tmp_path)
+    assert [row["joint_class"] for row in result.rows] == ["displaced_reduction_unknown"]
+    assert all(any(words in flag for flag in result.flags) for words in ("shift of the head", "left out", "displaced"))
+    assert "Müller" not in repr(result)
+
+
+def test_a_bone_is_not_scored_as_the_disc_and_a_partial_tracing_is_marked(data, tmp_path):
+    labels = read_volume(labels_of(data)).sagittal()
+    write_volume(labels.with_voxels(labels.voxels * (labels.voxels == 2)), tmp_path / "condyle.nrrd")
+    assert tmjlab("mri", "evaluate", tmp_path / "condyle.nrrd", labels_of(data), "-o", tmp_path / "bone") == 2
+    assert pd.read_csv(tmp_path / "bone" / "scores.csv")["missed"].all()
+
+    disc = (labels.voxels == 1).astype(np.uint8)
+    files = tmp_path / "whole.nrrd", tmp_path / "part.nrrd"
+    write_volume(labels.with_voxels(disc), files[0])
+    disc[::2] = 0
+    write_volume(labels.with_voxels(disc), files[1])
+    for out, options in (("plain", ()), ("slices", ("--labelled-slices",))):
+        assert tmjlab("mri", "evaluate", *files, *options, "-o", tmp_path / out) == 0
+        row = pd.read_csv(tmp_path / out / "scores.csv").iloc[0]
+        assert (row["beyond_partial_tracing"], row["dice"] == 1) == (not options, bool(options))
