@@ -65,15 +65,14 @@ def _coordinates(turns: Floats, shifts_mm: Floats) -> Floats:
     return np.hstack([angles_deg, shifts_mm])
 
 
-def _from_probes(path: Path, probe: Floats, settings: MotionSettings) -> tuple[Floats, Floats, tuple[str, ...]]:
+def sister_probes(path: Path) -> list[Path]:
     """A body's position (3 values) and its axis and angle (4) are two files, named alike but for those words."""
+    pair = PROBE_KINDS.sub("*", path.name)
+    return [each for each in path.parent.iterdir() if each != path and PROBE_KINDS.sub("*", each.name) == pair]
 
-    def shared_name(file: Path) -> str:
-        return PROBE_KINDS.sub("*", file.name)
 
-    others = [
-        read_probe(each) for each in path.parent.iterdir() if each != path and shared_name(each) == shared_name(path)
-    ]
+def _from_probes(path: Path, probe: Floats, settings: MotionSettings) -> tuple[Floats, Floats, tuple[str, ...]]:
+    others = map(read_probe, sister_probes(path))
     pair = sorted([probe, *(other for other in others if other is not None)], key=lambda rows: rows.shape[1])
     if [rows.shape[1] for rows in pair] != [4, 5]:
         raise InputError(

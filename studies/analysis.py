@@ -11,12 +11,15 @@ from studies.publishing import Contents, Study, publish
 from studies.report.page import Heading
 from studies.settings import StudySettings
 from studies.store import Store
+from tmjlab.progress import console
 
 
 def analyse_table(path: Path | str, out: Path | str, settings: StudySettings | None = None) -> Study:
     """Group differences in every numeric column, and the PCA: of the four lengths, or without them of all columns."""
     path, settings = Path(path), settings or StudySettings()
     read = read_measurements(path, settings.statistics)
+    for notice in read.left_out:
+        console.print(notice)
     sources = [InputFile.of(path)]
     with open_study_folder(Path(out), ["stats"]) as folder:
         tables = {"group_differences": compare_groups([(read.table, read.measures)], settings.statistics)}

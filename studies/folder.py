@@ -17,6 +17,7 @@ from studies.store import Output, remove_empty_folders
 from tmjlab import __version__
 from tmjlab.errors import InputError
 from tmjlab.files import sha256, write_text
+from tmjlab.progress import console
 
 RECORD = "study.json"
 LANDMARKS = "landmarks.mrk.json"
@@ -86,18 +87,21 @@ class StudyFolder:
         in_place = {name for name, output in new.items() if output.path == self.root / name}
         old = {
             name: sha256(path)
-            for name in {*new, *self.earlier.files, *self.earlier.outgoing} - in_place
+            for name in {*new, *self.earlier.files, *self.earlier.outgoing}
+            if name not in in_place or name.endswith(LANDMARKS)
             if (path := (self.root / name).resolve()).is_file() and path.is_relative_to(self.root)
         }
         edited = {name for name, digest in old.items() if not self._wrote(name, digest)}
         in_use = {path.resolve() for path in inputs}
-        # A correction stays where it is while this run reads it, or while its person is out of the cohort.
-        staying = {
-            name for name in edited if self.root / name in in_use or (Path(name).name == LANDMARKS and name not in new)
-        }
+        # A correction stays where it is, unless this run read the same from a copy elsewhere.
+        read = {files["landmarks"].sha256 for files in record.inputs.values() if "landmarks" in files}
+        unread = {name for name in edited if name.endswith(LANDMARKS) and old[name] not in read}
+        staying = unread | {name for name in edited if self.root / name in in_use}
+        for name in sorted(unread & new.keys()):
+            console.print(f"{name} was corrected during the run, and the results do not have it yet. Run again.")
         archive = None
         if (edited | (old.keys() - new.keys())) - staying:
-            archive = self._archive(moved=old.keys() - staying, copied=in_place)
+            archive = self._archive(moved=old.keys() - staying - in_place, copied=in_place)
         files = {name: new[name].sha256 for name in sorted(new.keys() - staying)}
         # Whenever the run is killed, each of our files matches the record, and so is not mistaken for an edit.
         outgoing = {name: old[name] for name in old.keys() - edited}

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from studies.cohort import Participant
-from studies.folder import LANDMARKS, RECORD, StudyFolder, participant_folder
+from studies.folder import LANDMARKS, StudyFolder, participant_folder
 from studies.inputs import input_digest
 from studies.settings import StudySettings
 from studies.stages import STAGES
-from studies.stages.chain import Chain, compile_solvers, module_version, process
+from studies.stages.chain import Chain, compile_solvers, process
 from studies.stages.steps import steps_of
 from studies.store import Kept, Rows, Store
 from studies.tables import joined
+from studies.versions import code_version
 from studies.workers import Crash, Pool, run_jobs
 from tmjlab.errors import InputError, listing
 from tmjlab.progress import progress_bar
@@ -94,7 +95,7 @@ def process_everybody(
         digests = {
             name: digest(name, person.files[name]) for step in steps for name in step.files if name in person.files
         }
-        code = {step.module: module_version(step) for step in steps}
+        code = {step.module: code_version(step.source) for step in steps}
         chains.append(Chain(person, stages, settings, store, digests, code))
     # The longest go first, so that the workers finish together.
     waiting = sorted((chain for chain in chains if chain.progress()[1]), key=lambda chain: -len(chain.steps))
@@ -113,11 +114,10 @@ def process_everybody(
 def _work_through(waiting: Sequence[Chain], workers: Pool) -> None:
     stages, settings = waiting[0].stages, waiting[0].settings
     prepare = partial(compile_solvers, settings) if "contact" in stages else None
-    work = process if isinstance(workers, int) else _process_remotely
     with progress_bar(f"Jaws ({', '.join(stage for stage in stages if stage != 'classify')})", len(waiting)) as advance:
         while waiting:
             unfinished = []
-            for chain, crash in run_jobs(work, waiting, workers, prepare, settings.run.time_limit_s):
+            for chain, crash in run_jobs(process, waiting, workers, prepare, settings.run.time_limit_s):
                 if isinstance(crash, Crash):
                     chain.give_up(crash.cause)
                 if crash and chain.progress()[1]:
@@ -125,15 +125,6 @@ def _work_through(waiting: Sequence[Chain], workers: Pool) -> None:
                 else:
                     advance()
             waiting, prepare = unfinished, None
-
-
-def _process_remotely(chain: Chain) -> None:
-    """A result must not be kept under the version of code that did not make it."""
-    if not (chain.store.study / RECORD).exists():
-        raise InputError(f"A worker cannot see {chain.store.study}. Put the study on a disk that all workers share.")
-    if any(module_version(step) != chain.code[step.module] for step in chain.steps):
-        raise InputError("A worker has another version of tmjlab or its libraries. Start it from this environment.")
-    process(chain)
 
 
 def _flag_shared_scans(everybody: Sequence[Individual]) -> None:

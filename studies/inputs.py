@@ -35,8 +35,7 @@ def _companions(column: str, path: Path) -> list[Path]:
         voxels = path.parent / named[1].decode(errors="surrogateescape")
         return [voxels] if voxels.is_file() else list(path.parent.iterdir())  # a list or a pattern of slices
     if column == "motion" and suffix == ".txt":  # ArtiSynth keeps position and turn in two files
-        from musculoskeletal.motion import PROBE_KINDS
+        from musculoskeletal.motion import sister_probes
 
-        pair = PROBE_KINDS.sub("*", path.name)
-        return [each for each in path.parent.iterdir() if each != path and PROBE_KINDS.sub("*", each.name) == pair]
+        return sister_probes(path)
     return []

@@ -67,7 +67,10 @@ def read_measurements(path: Path, settings: StatisticsSettings) -> Measurements:
     left_out = {
         "Columns with no numbers": [source.headings[name] for name in others if name not in measures],
         "Rows with no group": table["participant"][table["group"].isna()].unique().tolist(),
-        "Only the excluded rows of these people": sorted(set(excluded["participant"]) & set(cells["participant"])),
+        "Rows with a reason in the column exclude": [
+            f"{row.participant} ({row.reason})"
+            for row in excluded.drop_duplicates(["participant", "reason"]).itertuples()
+        ],
     }
     notes = tuple(f"{kind} are left out: {', '.join(names)}." for kind, names in left_out.items() if names)
     return Measurements(table.dropna(subset="group"), measures, notes, any_generated(cells), excluded)

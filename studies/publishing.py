@@ -13,7 +13,7 @@ from studies.results import PersonResults
 from studies.settings import StudySettings
 from studies.store import Kept, Output, Rows, Store, key_of
 from studies.tables import joined
-from studies.versions import code_version, library_versions
+from studies.versions import code_version, library_versions, require_code
 from studies.workers import Crash, Pool, run_jobs
 from tmjlab.errors import SolverError
 from tmjlab.files import sha256
@@ -52,6 +52,7 @@ class Contents:
 @dataclass(frozen=True, eq=False)
 class _PageJob:
     key: str
+    code: str
     individual: Individual
     person: dict[str, object]
     rows: Rows  # those that the person's own steps do not give
@@ -111,14 +112,14 @@ def _page_jobs(contents: Contents) -> Iterator[_PageJob]:
     for result in contents.results.values():
         for name, output in result.files.items():
             maps.setdefault(Path(*Path(name).parts[:2]), {})[name] = output
-    common = key_of(code_version(page.__name__), contents.heading, contents.settings)
+    common = key_of(code := code_version(page.__name__), contents.heading, contents.settings)
     people = {person["participant"]: person for person in contents.people.to_dict("records")}
     for each in contents.everybody:
         status = [{name: value for name, value in row.items() if name != "seconds"} for row in each.status()]
         rows, outputs = {"status": status} | scored.get(each.name, {}), maps.get(participant_folder(each.name), {})
         steps = [kept.folder.name for kept in each.done.values()]
         key = key_of(common, people[each.name], rows, steps, each.flags, [file.sha256 for file in outputs.values()])
-        yield _PageJob(key, each, people[each.name], rows, outputs, contents.heading)
+        yield _PageJob(key, code, each, people[each.name], rows, outputs, contents.heading)
 
 
 def _write_page(job: _PageJob) -> None:
@@ -131,6 +132,7 @@ def _write_page(job: _PageJob) -> None:
     with each.chain.store.adding(job.key) as draft:
         (draft.files / own).mkdir(parents=True)
         page.write_person_page(results, job.person, rows, job.heading, settings, draft.files / own)
+        require_code(job.code, page.__name__)
 
 
 def _put_in_place(folder: StudyFolder, contents: Contents, kept: Sequence[Kept]) -> None:

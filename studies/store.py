@@ -19,7 +19,7 @@ from pydantic import AfterValidator, BaseModel, ValidationError
 from pydantic_core import from_json, to_json
 
 from studies.packing import fingerprint, pack, unpack
-from studies.versions import code_version
+from studies.versions import code_version, require_code
 from tmjlab.files import sha256
 
 STORE = ".store"
@@ -166,10 +166,11 @@ class Store:
 
     def keep(self, modules: Collection[str], inputs: object, compute: Callable[[Path], object]) -> Kept:
         """What `compute` returns and writes. It runs only if the inputs or the modules' code have changed."""
-        key = key_of(code_version(*modules), inputs)
+        key = key_of(code := code_version(*modules), inputs)
         if not (kept := self.find(key)):
             with self.adding(key) as draft:
                 draft.result = compute(draft.files)
+                require_code(code, *modules)
             kept = self.find(key)
         assert kept
         return kept

@@ -8,6 +8,8 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+from tmjlab.errors import InputError
+
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = (
     *("tmjlab", "anatomy", "mandible_ml", "musculoskeletal", "fem", "diffusion_metabolism"),
@@ -16,9 +18,12 @@ PACKAGES = (
 # The libraries that can change a result, as they are imported and as they are installed.
 LIBRARIES = {
     **{name: (name,) for name in ("numpy", "scipy", "pandas", "numba", "statsmodels", "matplotlib", "SimpleITK")},
-    **{name: (name,) for name in ("opensim", "gmsh", "torch", "captum", "monai", "transformers")},
+    **{name: (name,) for name in ("opensim", "gmsh", "torch", "captum", "monai", "transformers", "timm")},
+    **{name: (name,) for name in ("sympy", "ezc3d", "pydicom")},
+    **{name: (f"fenics-{name}",) for name in ("dolfinx", "ufl", "basix")},
     "pyvista": ("pyvista", "vtk"),
-    "dolfinx": ("fenics-dolfinx",),
+    "vtkmodules": ("vtk",),
+    "stl": ("numpy-stl",),
     "sksparse": ("scikit-sparse",),
     "sklearn": ("scikit-learn",),
     "skimage": ("scikit-image",),
@@ -38,6 +43,19 @@ def library_versions() -> dict[str, str]:
 @cache
 def code_version(*modules: str) -> str:
     """A hash of the modules, all of tmjlab that they import, and their libraries' versions. It imports nothing."""
+    return _version_on_disk(modules)
+
+
+def require_code(expected: str, *modules: str) -> None:
+    """A result must not be kept under the version of code that did not make it."""
+    if not expected == code_version(*modules) == _version_on_disk(modules):
+        raise InputError(
+            "tmjlab's code changed after this process started, or a worker has other versions of it or its libraries. "
+            "Restart Python and any Dask workers, from one environment, and repeat the command."
+        )
+
+
+def _version_on_disk(modules: tuple[str, ...]) -> str:
     reached, waiting = set(modules), list(modules)
     while waiting:
         new = _imports(waiting.pop()) - reached
@@ -77,7 +95,6 @@ def _imports(module: str) -> set[str]:
     return names
 
 
-@cache
 def _digest(module: str) -> str:
     """The templates beside a module count as its code."""
     source = source_of(module)

@@ -10,15 +10,15 @@ from operator import attrgetter
 from pathlib import Path
 
 from studies.cohort import Cohort, Participant, missing_inputs
-from studies.folder import participant_folder
+from studies.folder import RECORD, participant_folder
 from studies.inputs import input_digest
 from studies.results import PersonResults
 from studies.settings import StudySettings
 from studies.stages.job import Job, Outcome
 from studies.stages.steps import Step, steps_of
 from studies.store import Kept, Store, key_of
-from studies.versions import code_version
-from tmjlab.errors import InputError, TmjlabError, listing
+from studies.versions import require_code
+from tmjlab.errors import AnatomyError, InputError, TmjlabError, listing
 from tmjlab.files import write_text
 from tmjlab.progress import console
 
@@ -73,11 +73,9 @@ class Chain:
                 draft.failure, draft.lasting = cause, False
 
 
-def module_version(step: Step) -> str:
-    return code_version(f"studies.stages.{step.module}")
-
-
 def process(chain: Chain) -> None:
+    if not (chain.store.study / RECORD).exists():
+        raise InputError(f"A worker cannot see {chain.store.study}. Put the study on a disk that all workers share.")
     while True:
         done, pending = chain.progress()
         if not pending:
@@ -89,7 +87,7 @@ def _compute(chain: Chain, step: Step, key: str, done: Mapping[str, Kept]) -> No
     name, files = chain.participant.name, chain.participant.files
     person = replace(chain.participant, files={column: files[column] for column in step.files if column in files})
     earlier = {each: done[each].folder for each in step.needs + step.uses if each in done and not done[each].failure}
-    run = import_module(f"studies.stages.{step.module}").run
+    run = import_module(step.source).run
     with chain.store.adding(key) as draft:
         folder = draft.files / participant_folder(name)
         job = Job(person, chain.settings, folder, PersonResults(name, earlier, {}, chain.settings))
@@ -97,11 +95,14 @@ def _compute(chain: Chain, step: Step, key: str, done: Mapping[str, Kept]) -> No
             draft.result = run(job, Outcome(name, draft.rows), *([step.side] if step.side else []))
         except TmjlabError as error:
             draft.failure = str(error)
-            draft.lasting = not isinstance(error.__cause__, OSError)  # a disk or a network may come back
+            # A file that is there and was not read may be read next time, when a disk or a network is back.
+            unread = isinstance(error, InputError) and not isinstance(error, AnatomyError)
+            draft.lasting = not (unread and all(chain.digests[column] for column in person.files))
         except Exception as error:  # a fault of ours must not cost the other people their results
             write_text(folder / f"{step.name}_error.txt", traceback.format_exc())
             draft.failure = f"Unexpected {type(error).__name__}: {error}. Please report it, with {step.name}_error.txt."
             draft.lasting = False
+        require_code(chain.code[step.module], step.source)
         for column, path in person.files.items():
             if input_digest(column, path) != chain.digests[column]:
                 draft.failure = f"{path}: changed during the run, or this worker cannot see it. Run the study again."

@@ -23,6 +23,10 @@ class Step:
     settings: tuple[str, ...] = ()  # sections, or dotted keys
 
     @property
+    def source(self) -> str:
+        return f"studies.stages.{self.module}"
+
+    @property
     def name(self) -> str:
         return f"{self.module}_{self.side}" if self.side else self.module
 

@@ -118,13 +118,18 @@ def test_a_bite_beyond_the_muscles_never_reaches_the_disc(jaws, tmp_path):
     assert not (tmp_path / "contact.csv").exists()
 
 
-def test_stats_compares_the_groups_of_any_table(tmp_path):
+def test_stats_compares_the_groups_of_any_table(tmp_path, capsys):
     rows = [f"p{n};{'Healthy' if n < 6 else 'TMD'};{120 - 5 * (n >= 6) + n % 6},5;{n * n % 7}" for n in range(12)]
-    (tmp_path / "table.csv").write_text("\n".join(["Title", "Participant;Group;Length;Width", *rows]))
+    (tmp_path / "table.csv").write_text(
+        "\n".join(["Title", "Participant;Group;Length;Width;Exclude", *rows, "q;TMD;900;1;moved"])
+    )
     assert tmjlab("stats", tmp_path / "table.csv", "-o", tmp_path / "out", "--reference", "healthy") == 0
     first = table(tmp_path / "out", "group_differences").iloc[0]
     assert first[["measure", "contrast", "estimate"]].tolist() == ["length", "TMD - healthy", pytest.approx(-5)]
     assert len(table(tmp_path / "out", "pca_scores")) == 12
+    assert "q (moved)" in capsys.readouterr().err
+    assert "q (moved)" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "excluded beforehand" in (tmp_path / "out" / "methods.txt").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,14 @@ def test_a_rerun_that_would_lose_a_result_or_an_edit_moves_the_earlier_study_asi
     assert not (tmp_path / "participants").exists()
 
 
+def test_a_landmark_corrected_during_the_run_stays_for_the_next(tmp_path, capsys):
+    name = "participants/a/landmarks.mrk.json"
+    write_study(tmp_path, {name: "1"})
+    (tmp_path / name).write_text("mine")
+    write_study(tmp_path, {name: "2"})
+    assert (contents(tmp_path), "corrected during the run" in capsys.readouterr().err) == ({name: "mine"}, True)
+
+
 def test_an_interrupted_run_leaves_the_earlier_study_whole(tmp_path):
     write_study(tmp_path, {"a.csv": "1"})
 

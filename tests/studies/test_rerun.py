@@ -108,17 +108,25 @@ def test_a_moved_landmark_recomputes_that_person_and_what_depends_on_them(copy):
     assert (json.loads(path.read_text()), list(copy.glob("out/earlier-*"))) == (marks, [])
 
 
-def test_a_setting_recomputes_only_the_steps_that_read_it_and_a_crash_is_not_kept(copy, monkeypatch):
+def fail(error):
+    if error:
+        raise error
+
+
+def test_a_setting_recomputes_only_the_steps_that_read_it_and_a_passing_fault_is_not_kept(copy, monkeypatch):
     with monkeypatch.context() as patch:
         solve = bite.run
-        patch.setattr(bite, "run", lambda job, rows: sys.exit() if job.participant.name == "NA" else solve(job, rows))
+        faults = {"NA": SystemExit(), "007": InputError("The disk is away.")}
+        patch.setattr(bite, "run", lambda job, rows: fail(faults.get(job.participant.name)) or solve(job, rows))
         study = run(copy, protocol={"bite_forces_n": [20]})
-    assert study.failures[["participant", "stage"]].to_numpy().tolist() == [["NA", "bite"]]
+    assert study.failures[["participant", "stage"]].to_numpy().tolist() == [["007", "bite"], ["NA", "bite"]]
     assert {step for name, step in study.computed if name} == {"bite", "page"}
     # The crash dropped NA's model, so the earlier study was set aside, with the files that the new one shares.
     assert len(list(copy.glob("out/earlier-1/participants/*/jaw.png"))) == 3
     study = run(copy, protocol={"bite_forces_n": [20]})
-    assert [each for each in study.computed if each[0]] == [("NA", "bite"), ("NA", "page")]
+    assert {each for each in study.computed if each[0]} == {
+        (name, step) for name in faults for step in ("bite", "page")
+    }
     assert set(study.tables["joint_forces"]["bite_force_n"]) == {20}
     assert len(list(copy.glob("out/.store/*"))) == 3 * 3 + 4
 

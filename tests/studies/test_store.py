@@ -13,6 +13,7 @@ from studies.inputs import input_digest
 from studies.packing import fingerprint, pack, unpack
 from studies.settings import load_settings
 from studies.store import Store
+from tmjlab.errors import InputError
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),
@@ -75,7 +76,7 @@ def test_the_code_version_follows_imports_and_nothing_else(tmp_path, monkeypatch
         return versions.code_version("fem.top")
 
     def forget():
-        for each in (versions.code_version, versions.source_of, versions._imports, versions._digest):
+        for each in (versions.code_version, versions.source_of, versions._imports):
             each.cache_clear()
 
     (tmp_path / "fem").mkdir()
@@ -84,7 +85,11 @@ def test_the_code_version_follows_imports_and_nothing_else(tmp_path, monkeypatch
         top = "if TYPE_CHECKING:\n    import fem.other\ndef run():\n    from fem import middle"
         first = version_with(top=top, middle="from fem.deep import x", deep="x = 1", other="")
         assert version_with(other="y = 2") == first
-        assert version_with(deep="x = 2") != first
+        versions.require_code(first, "fem.top")
+        (tmp_path / "fem" / "deep.py").write_text("x = 2")
+        with pytest.raises(InputError, match="Restart Python"):
+            versions.require_code(first, "fem.top")
+        assert version_with() != first
     finally:
         forget()
 
