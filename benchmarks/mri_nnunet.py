@@ -38,7 +38,7 @@ def train_nnunet(work: Path, seconds: float) -> None:
         write_volume(read_volume(path).sagittal(), raw / "imagesTr" / f"{volume_name(path)}_0000.nii.gz")
     described = {"channel_names": {"0": "MRI"}, "labels": {"background": 0, "hippocampus": 1}}
     (raw / "dataset.json").write_text(json.dumps(described | {"numTraining": len(images), "file_ending": ".nii.gz"}))
-    api.extract_fingerprints([1], num_processes=1)
+    api.extract_fingerprints([1], num_processes=1, clean=False)
     api.plan_experiments([1])
     api.preprocess([1], configurations=["2d"], num_processes=[1])
     plans_file = work / "nnUNet_preprocessed" / DATASET / "nnUNetPlans.json"
@@ -47,6 +47,7 @@ def train_nnunet(work: Path, seconds: float) -> None:
     plans["configurations"]["2d"]["batch_size"] = 16
     plans_file.write_text(json.dumps(plans))
 
+    os.environ["nnUNet_n_proc_DA"] = "0"  # augment in this process, where it is timed
     trainer = get_trainer_from_args("1", "2d", "all", device=CPU)
     trainer.on_train_start()
     start, steps = time.process_time(), 0
@@ -60,7 +61,7 @@ def train_nnunet(work: Path, seconds: float) -> None:
 
 def main(work: Path, seconds: float) -> None:
     folders = {name: str(work / name) for name in ("nnUNet_raw", "nnUNet_preprocessed", "nnUNet_results")}
-    os.environ.update(folders, nnUNet_n_proc_DA="0", nnUNet_def_n_proc="1")
+    os.environ.update(folders, nnUNet_n_proc_DA="1", nnUNet_def_n_proc="1")
     torch.set_num_threads(1)
     from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
 

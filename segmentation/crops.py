@@ -31,8 +31,8 @@ def read_picture(path: Path) -> Volume:
 def read_painted(path: Path) -> Volume:
     """The labels of a picture with the disc painted red, of a black and white one, or of a label map."""
     picture = _open(path)
-    redness = _redness(picture)
-    if redness.max() >= LEAST_REDNESS and (picture.mode != "P" or len(np.unique(picture)) > MOST_LABEL_VALUES):
+    redness, is_label_palette = _redness(picture), picture.mode == "P" and picture.getcolors(MOST_LABEL_VALUES)
+    if redness.max() >= LEAST_REDNESS and not is_label_palette:
         # JPEG blurs colour, so the paint's edge lies where the redness has fallen by half.
         return _as_volume((redness > np.median(redness[redness >= LEAST_REDNESS]) / 2).astype(np.uint8))
     values = np.asarray(picture if len(picture.getbands()) == 1 else picture.convert("L"))

@@ -159,10 +159,11 @@ def _read_pair(
 
 
 def _unlike_the_rest(scans: Sequence[LabelledScan]) -> list[str]:
+    if not scans:
+        return []
     kinds = ["a picture" if is_picture(scan.image) else f"a {plane_of(scan.image)} scan" for scan in scans]
     problems = []
-    if scans:
-        usual, pixel_mm = Counter(kinds).most_common(1)[0][0], np.median([each.image.spacing_mm[1:] for each in scans])
+    usual, pixel_mm = Counter(kinds).most_common(1)[0][0], np.median([each.image.spacing_mm[1:] for each in scans])
     for scan, kind in zip(scans, kinds, strict=True):
         try:
             if kind != usual:
@@ -175,7 +176,8 @@ def _unlike_the_rest(scans: Sequence[LabelledScan]) -> list[str]:
 
 def _with_twins_joined(scans: Sequence[LabelledScan]) -> tuple[LabelledScan, ...]:
     """A scan that is there twice makes its two patients one, or a fold would be tested on what it learnt from."""
-    patients, first = [scan.patient for scan in scans], {}
+    patients = [scan.patient for scan in scans]
+    first: dict[str, int] = {}
     for number, scan in enumerate(scans):
         twin = first.setdefault(fingerprint(scan.image), number)
         if patients[twin] != patients[number]:

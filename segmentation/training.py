@@ -71,7 +71,8 @@ def _labelled_slices(
 
 def train_query(anchoring: Anchoring, slices: Sequence[Slices], settings: SegmentationSettings) -> None:
     """On the slices that show the disc, against masks that are smoothed and scaled to a peak of 1. Then frozen."""
-    device, batches = anchoring.query.device, []
+    device = anchoring.query.device
+    batches: list[list[tuple[torch.Tensor, torch.Tensor]]] = []
     shown = [one for one in slices if (one.labels == 1).any()]
     mixed = [shown[number] for number in torch.randperm(len(shown)).tolist()]
     for start in range(0, len(mixed), QUERY_BATCH):
