@@ -47,7 +47,7 @@ def train_nnunet(work: Path, seconds: float) -> None:
     plans["configurations"]["2d"]["batch_size"] = 16
     plans_file.write_text(json.dumps(plans))
 
-    os.environ["nnUNet_n_proc_DA"] = "0"  # augment in this process, where it is timed
+    os.environ.update(nnUNet_n_proc_DA="0")  # augment in this process, where it is timed
     trainer = get_trainer_from_args("1", "2d", "all", device=CPU)
     trainer.on_train_start()
     start, steps = time.process_time(), 0
