@@ -89,7 +89,7 @@ class _Unetr(Backbone):
         from monai.networks.nets import UNETR
 
         net = UNETR(1, 1, canvas_px, feature_size=width, hidden_size=24 * width, mlp_dim=96 * width, spatial_dims=2)
-        net.out = nn.Identity()  # type: ignore[assignment]
+        net.out = nn.Identity()
         super().__init__([net], [], [width])
         self.canvas_px = canvas_px
 

@@ -23,6 +23,7 @@ from tmjlab.errors import InputError, SolverError
 from tmjlab.training import autocast
 
 NETWORK = "resnet18.a1_in1k"
+LEAST_PATIENTS = 5
 METADATA_KEY = "tmjlab_displacement"
 
 
@@ -56,7 +57,7 @@ def _network(with_masks: bool, device: torch.device, pretrained: bool = False) -
         raise InputError(
             f"timm/{NETWORK} could not be downloaded. Connect, or set segmentation.displacement.pretrained = false."
         ) from error
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(device, memory_format=torch.channels_last)
 
 
 def _inputs(joints: Sequence[JointPair], with_masks: bool) -> Tensor:
@@ -120,10 +121,16 @@ def cross_validate(
     on_step: Callable[[], None] = lambda: None,
 ) -> tuple[np.ndarray, Floats]:
     """Each joint's fold, and its score from the fit that never saw its patient."""
+    fewest = min(len({each.patient for each in joints if each.displaced == kind}) for kind in (False, True))
+    if fewest < LEAST_PATIENTS:
+        raise InputError(
+            f"An AUROC needs {LEAST_PATIENTS} patients with a normal joint and {LEAST_PATIENTS} with a displaced one, "
+            f"and one kind has {fewest}. Add patients."
+        )
     patients, truth = [each.patient for each in joints], [each.displaced for each in joints]
     folds, scores = patient_folds(patients, truth, settings.displacement.folds, settings.seed), np.zeros(len(joints))
     for fold in range(settings.displacement.folds):
-        learnt, tested = ([joints[n] for n in np.flatnonzero(part)] for part in (folds != fold, folds == fold))
+        learnt, tested = ([joints[n] for n in np.flatnonzero(part).tolist()] for part in (folds != fold, folds == fold))
         fitted = train_classifier(learnt, settings, with_masks=with_masks, on_step=on_step)
         scores[folds == fold] = score_joints(fitted, tested)
     return folds + 1, scores

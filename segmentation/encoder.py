@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -110,7 +111,7 @@ def _dinov3_network(path: Path) -> tuple[nn.Module, int, int]:
     from timm.models.eva import checkpoint_filter_fn
 
     # weights_only admits tensors and plain containers, and runs no code from the file.
-    saved = (
+    saved: dict[str, Any] = (
         safetensors.torch.load_file(path)
         if path.suffix == ".safetensors"
         else torch.load(path, "cpu", weights_only=True)

@@ -50,12 +50,12 @@ def read_joint_pairs(
 
     joints = []
     for (patient, side), pair in scans.items():
-        rows, slices, prints = zip(*sorted(pair, key=lambda each: each[0]["mouth"]), strict=True)
+        rows, both, prints = zip(*sorted(pair, key=lambda each: each[0]["mouth"]), strict=True)
         if [row["mouth"] for row in rows] != ["closed", "open"]:
             problems.append(f"{patient}, {side}: needs one scan with the mouth closed and one with it open.")
             continue
         displaced = rows[0].get("displaced", rows[1].get("displaced"))
-        channels = torch.stack(slices, dim=1).flatten(0, 1)
+        channels = torch.stack(both, dim=1).flatten(0, 1)
         joints.append(JointPair(f"{rows[0]['patient']} {side}", patient, channels, displaced, prints[0]))
     refuse(str(folder), problems if joints or problems else ["The table has no rows. Add one for each scan."])
     return joints

@@ -90,7 +90,7 @@ def predict_into(
     paths, cases = [each for path in images for each in _scans_in(path)], read_cases(table) if table else None
     names = Counter(case_name(path).casefold() for path in paths)
     refuse("The images", [f"{count} are called {name}. Rename one." for name, count in names.items() if count > 1])
-    rows = []
+    rows: list[dict[str, object]] = []
     with progress_bar("Segmenting", len(paths)) as advance:
         for path in paths:
             try:
