@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -48,7 +49,7 @@ def _dinov2(source: str, size_px: int, device: torch.device) -> Encoder:
     import transformers
 
     transformers.logging.disable_progress_bar()
-    remedy = "Give a DINOv2 model's hub name or folder, or the file InceptionV3.pt of RadImageNet."
+    remedy = "Give a DINOv2 model's hub name or folder, or RadImageNet's InceptionV3 as safetensors."
     try:
         network = transformers.AutoModel.from_pretrained(source, use_safetensors=True, trust_remote_code=False)
     except (OSError, ValueError) as error:
@@ -72,11 +73,11 @@ def inception_backbone() -> nn.Module:
 def _radimagenet(path: Path, device: torch.device) -> Encoder:
     network = inception_backbone()
     try:
-        # weights_only reads tensors and runs no code. torch.load reads safetensors too.
-        network.load_state_dict(torch.load(path, map_location="cpu", weights_only=True))
-    except Exception as error:  # a wrong file fails in zip, the restricted reader or the keys, each in its own way
+        network.load_state_dict(safetensors.torch.load_file(path))
+    except (OSError, RuntimeError, safetensors.SafetensorError) as error:
         raise InputError(
-            f"{path}: missing, or not the weights of RadImageNet's InceptionV3. Give its PyTorch file InceptionV3.pt."
+            f"{path}: missing, or not the weights of RadImageNet's InceptionV3 as safetensors. "
+            "Convert its InceptionV3.pt, as docs/mri.md shows."
         ) from error
     backbone = network.get_submodule("backbone").eval().to(device)
     # The digest tells other weights of the same shape apart.

@@ -101,7 +101,7 @@ class SynthesisSettings(Settings):
     calibration_slices: int = constant(300, "numerical", "Most slices of a view that set its threshold", ge=50)
 
     encoder: str = constant(
-        "facebook/dinov2-small", "assumed", "Features for the scores: a DINOv2 model, or RadImageNet's InceptionV3.pt"
+        "facebook/dinov2-small", "assumed", "Features for the scores: a DINOv2 model, or RadImageNet's InceptionV3"
     )
     neighbours: int = constant(3, "published", "For precision and recall (Kynkäänniemi et al. 2019)", ge=1, le=9)
 

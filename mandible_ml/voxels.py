@@ -132,10 +132,10 @@ def _bin_points(points: Floats, matrix: Floats, start: Floats, smooth: bool) -> 
                 counts[x + i, y + j, z + 1] += weight * past_z
     cells, filled = np.empty((counts.size, 3), np.int32), np.empty(counts.size, np.float32)
     found = 0
-    for x in range(MARGIN_VOXELS - 1, shape[0]):
-        for y in range(MARGIN_VOXELS - 1, shape[1]):
-            for z in range(MARGIN_VOXELS - 1, shape[2]):
-                if counts[x, y, z] > LEAST_COUNT:
-                    cells[found, 0], cells[found, 1], cells[found, 2], filled[found] = x, y, z, counts[x, y, z]
+    for i in range(MARGIN_VOXELS - 1, shape[0]):
+        for j in range(MARGIN_VOXELS - 1, shape[1]):
+            for k in range(MARGIN_VOXELS - 1, shape[2]):
+                if counts[i, j, k] > LEAST_COUNT:
+                    cells[found, 0], cells[found, 1], cells[found, 2], filled[found] = i, j, k, counts[i, j, k]
                     found += 1
     return cells[:found].copy(), filled[:found].copy(), offset

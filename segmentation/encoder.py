@@ -18,6 +18,7 @@ from tmjlab.training import has_bfloat16
 
 TOKENS_AT_ONCE = 4096
 HUB_LAYOUTS = ("dinov2", "dinov2_with_registers", "dinov3_vit")
+MEDDINO = "ricklisz123/MedDINOv3-ViTB-16-CT-3M"  # its makers publish it only in PyTorch's own format
 HEAD_CHANNELS = 64  # in every DINOv3 up to ViT-L
 
 
@@ -54,7 +55,7 @@ class Encoder:
 
 
 def load_encoder(name: str, device: torch.device, mixed_precision: bool = True) -> Encoder:
-    """From the Hugging Face hub or a folder in its layout, or from a file or a `model.pth` in DINOv3's own."""
+    """From the Hugging Face hub or a folder in its layout, or from a safetensors file in DINOv3's own."""
     weights = _find_weights(name)
     try:
         in_hub_layout = weights.name == "model.safetensors" and weights.with_name("config.json").exists()
@@ -76,17 +77,20 @@ def _find_weights(name: str) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
-    path, files = Path(name), ["model.safetensors", "model.pth"]
+    path = Path(name)
+    file = "model.pth" if name == MEDDINO and not path.exists() else "model.safetensors"
     if path.is_file():
+        if path.suffix != ".safetensors":
+            raise InputError(f"{name}: a pickle could run code. Convert it to safetensors, as docs/mri.md shows.")
         return path
     try:
         if not path.is_dir():
             with disable_progress_bars():
-                path = Path(snapshot_download(name, allow_patterns=[*files, "config.json"]))
-        return next(path / each for each in files if (path / each).exists())
+                path = Path(snapshot_download(name, allow_patterns=[file, "config.json"]))
+        return next(path.glob(file))
     except Exception as error:  # the hub's client fails in its own, httpx's and the file system's ways
         raise InputError(
-            f"The encoder {name} is neither a file, a folder with {' or '.join(files)}, nor a model that could be "
+            f"The encoder {name} is neither a file, a folder with {file}, nor a model that could be "
             "downloaded. DINOv3 needs its licence accepted and `hf auth login`. Without a network, copy the "
             "encoder's folder here and name it with --encoder. No other encoder is put in its place."
         ) from error
@@ -110,7 +114,7 @@ def _dinov3_network(path: Path) -> tuple[nn.Module, int, int]:
     import timm
     from timm.models.eva import checkpoint_filter_fn
 
-    # weights_only admits tensors and plain containers, and runs no code from the file.
+    # Only MEDDINO's download is not safetensors. weights_only admits tensors and plain containers alone.
     saved: dict[str, Any] = (
         safetensors.torch.load_file(path)
         if path.suffix == ".safetensors"

@@ -1,5 +1,6 @@
 """The `tmjlab` command. Each command imports what it needs, so that `--help` is instant."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -27,6 +28,7 @@ from studies.commands.options import (
     finish,
     settings_from,
 )
+from studies.isolation import NO_MPI_PORTS
 from tmjlab import __version__
 from tmjlab.errors import InputError, TmjlabError
 
@@ -206,6 +208,7 @@ def _apply(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    os.environ.update(NO_MPI_PORTS)
     try:
         app(arguments, prog_name="tmjlab")
     except (TmjlabError, OSError) as error:

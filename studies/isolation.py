@@ -20,6 +20,8 @@ from pathlib import Path
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "LP_NUM_THREADS"), "1"
 )
+# dolfinx starts Open MPI, which would listen on every network interface although no solve has a second process.
+NO_MPI_PORTS = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self"}
 TRIES = 2  # a process that was killed from outside, or for lack of memory, deserves another
 JOBS_PER_CHILD = 100  # which bounds what a native library can leak
 IDLE_LIMIT_S = 120  # frees a cluster's memory after a run that was killed
@@ -39,7 +41,7 @@ class _Child:
             [sys.executable, "-P", "-c", "from studies.isolation import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | ONE_THREAD | {"PYTHONPATH": path},
+            env=os.environ | ONE_THREAD | NO_MPI_PORTS | {"PYTHONPATH": path},
         )
         self.jobs = 0
         self.overdue = False

@@ -150,7 +150,7 @@ def _slices_first(paths: list[Path]) -> list[Path]:
 def evaluate(
     folders: Annotated[list[Path], typer.Argument(metavar="SLICES SAMPLES...", help="The real slices, and samples.")],
     out: NewFolder,
-    encoder: Annotated[str | None, typer.Option(help="RadImageNet's InceptionV3.pt, or a DINOv2 model.")] = None,
+    encoder: Annotated[str | None, typer.Option(help="A DINOv2 model, or RadImageNet's safetensors.")] = None,
     settings: SettingsFile = None,
 ) -> None:
     """FID, KID, precision and recall against the held-out patients, in scores.csv."""

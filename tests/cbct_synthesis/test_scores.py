@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import save_file
 from torchmetrics.image.kid import poly_mmd
 
 from cbct_synthesis.features import inception_backbone, load_encoder
@@ -45,11 +46,11 @@ def test_radimagenet_weights_are_loaded_and_named(tmp_path):
     """The weights are random, in the layout of the published file."""
     weights = inception_backbone().state_dict()
     assert {"backbone.0.conv.weight", "backbone.17.branch_pool.conv.weight"} <= set(weights)
-    torch.save(weights, path := tmp_path / "InceptionV3.pt")
+    save_file(weights, path := tmp_path / "InceptionV3.safetensors")
     encoder = load_encoder(SynthesisSettings(encoder=str(path), device="cpu"), 64)
     assert encoder.name.startswith("RadImageNet")
     assert encoder.features(np.zeros((1, 64, 64), np.uint8)).shape == (1, 2048)
-    torch.save({"other": torch.zeros(1)}, path)
+    torch.save(weights, path)  # a pickle is not opened
     with pytest.raises(InputError, match="not the weights"):
         load_encoder(SynthesisSettings(encoder=str(path)), 64)
 

@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import save_file
 
 from segmentation.backbones import build_backbone, padded_size
 from segmentation.batches import Slices, warped_batch
@@ -178,9 +179,7 @@ def test_a_checkpoint_in_meddinov3s_layout_gives_the_tokens_of_transformers_dino
     weights["blocks.0.attn.qkv.weight"] = torch.cat([weights.pop(f"blocks.0.attention.{n}_proj.weight") for n in "qkv"])
     weights["rope_embed.periods"] = torch.ones(16)
     heads = {"dino_head.mlp.0.weight": torch.ones(1), "ibot_head.mlp.0.weight": torch.ones(1)}
-    torch.save(
-        {"teacher": {f"backbone.{name}": each for name, each in weights.items()} | heads}, tmp_path / "model.pth"
-    )
+    save_file({f"backbone.{name}": each for name, each in weights.items()} | heads, tmp_path / "model.safetensors")
 
     images = torch.randn(3, 1, 48, 32)
     encoders = [load_encoder(str(path), CPU, mixed_precision=False) for path in (tmp_path, tmp_path / "hub")]
@@ -206,6 +205,8 @@ def test_an_encoder_file_runs_no_code_and_a_missing_one_is_not_replaced(tmp_path
     with pytest.raises(InputError, match="No other encoder"):
         load_encoder(str(tmp_path), CPU)
     torch.save({"teacher": Payload(tmp_path / "ran")}, tmp_path / "model.pth")
+    with pytest.raises(InputError, match="Convert it"):
+        load_encoder(str(tmp_path / "model.pth"), CPU)
     with pytest.raises(InputError, match="not the weights"):
-        load_encoder(str(tmp_path), CPU)
+        load_encoder(str((tmp_path / "model.pth").rename(tmp_path / "model.safetensors")), CPU)
     assert not (tmp_path / "ran").exists()

@@ -46,9 +46,19 @@ def test_an_error_reaches_the_caller_and_ends_the_other_jobs():
     assert psutil.Process().children() == before
 
 
-def test_the_local_cluster_listens_on_loopback_only():
-    for _ in run_jobs(abs, range(2), workers=1):
-        listening = {each.laddr.ip for each in psutil.Process().net_connections() if each.status == "LISTEN"}
+def test_the_local_cluster_listens_on_loopback_only_and_a_solver_not_at_all():
+    def ports():
+        return {each.laddr for each in psutil.Process().net_connections() if each.status == "LISTEN"}
+
+    def ports_of_a_solver(_):
+        import mpi4py.MPI  # noqa: F401
+
+        return ports()
+
+    before = ports()
+    for _, in_child in run_jobs(ports_of_a_solver, range(2), workers=1):
+        listening = {each.ip for each in ports() - before}
+        assert in_child == set()
         assert listening == {"127.0.0.1"}
 
 
