@@ -36,6 +36,9 @@ def read_painted(path: Path) -> Volume:
         # JPEG blurs colour, so the paint's edge lies where the redness has fallen by half.
         return _as_volume((redness > np.median(redness[redness >= LEAST_REDNESS]) / 2).astype(np.uint8))
     values = np.asarray(picture if len(picture.getbands()) == 1 else picture.convert("L"))
+    black = np.asarray(picture.convert("RGB")).max(axis=2) == 0
+    if is_label_palette and black.any() and not (black & (values == 0)).any():  # an adaptive palette has any order
+        values = np.where(values == 0, values[black][0], values) * ~black
     if path.suffix.casefold() not in (".jpg", ".jpeg") and len(np.unique(values)) <= MOST_LABEL_VALUES:
         return _as_volume(values.astype(np.int32))
     # Otherwise it is black and white, or the scan itself, on which no disc was found.

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from segmentation.labelled import IGNORED
 from segmentation.settings import CLASSES, ClassName
 from tmjlab.errors import InputError
+from tmjlab.files import write_text
 from tmjlab.tables import column_key, read_text
 
 PATTERNS: dict[ClassName, str] = {
@@ -67,6 +68,12 @@ class LabelNames:
         place = {number: self.classes.index(kind) + 1 for number, kind in self.meanings.items()}
         place = (place or dict.fromkeys(marked, 1)) | dict.fromkeys(self.ignored, IGNORED)
         return np.array([place.get(number, 0) for number in numbers], np.uint8)[places], marked
+
+
+def write_label_names(folder: Path, classes: Sequence[ClassName]) -> None:
+    """A model numbers its masks in its own way, which need not be that of its training labels."""
+    labels = {"background": 0} | {name: CLASSES.index(name) + 1 for name in classes}
+    write_text(folder / "dataset.json", Description(labels=labels).model_dump_json(indent=1, include={"labels"}))
 
 
 def read_label_names(folder: Path, classes: Sequence[str] = ()) -> LabelNames:

@@ -13,6 +13,7 @@ from anatomy.volumes import Volume, is_volume_file, write_volume
 from segmentation.cases import case_name, read_cases, refuse, row_of
 from segmentation.crops import is_picture_file
 from segmentation.datasets import list_scans, read_scans, without_channel
+from segmentation.label_names import write_label_names
 from segmentation.labelled import Dataset, patient_folds
 from segmentation.overlays import write_overlay
 from segmentation.prediction import caveats, segment
@@ -74,6 +75,7 @@ def train_into(out: Path, dataset: Dataset, settings: SegmentationSettings, fold
     if folds:
         rows = {"case": [scan.case for scan in scans], "patient": [scan.patient for scan in scans], "fold": fold_of}
         write_table(pd.DataFrame(rows), out / "folds.csv")
+        write_label_names(out / "out_of_fold", dataset.classes)
     write_table(pd.DataFrame({"epoch": range(1, len(losses) + 1), "loss": losses}), out / "losses.csv")
     save_segmenter(segmenter, out / MODEL_FILE)
     for checkpoint in (out / CHECKPOINTS).iterdir():
@@ -105,6 +107,7 @@ def predict_into(
     masks = pd.DataFrame(rows, columns=MASK_COLUMNS)
     masks["trained_on_generated"] = segmenter.card.trained_on_generated
     write_table(masks, out / MASKS_TABLE)
+    write_label_names(out, segmenter.card.classes)
     return masks
 
 

@@ -68,6 +68,7 @@ def train(
     settings: SettingsFile = None,
 ) -> None:
     """Check the data, and train TISC or a baseline on it."""
+    from segmentation.cases import find_cases, read_cases
     from segmentation.datasets import read_dataset
     from segmentation.settings import PLAIN
     from studies.mri_models import require_empty_or_unfinished, train_into
@@ -79,8 +80,9 @@ def train(
     patients, slices = {scan.patient for scan in dataset.scans}, sum(scan.traced.any(1).sum() for scan in dataset.scans)
     summary = f"{len(dataset.scans)} scans of {len(patients)} patients, with {slices} labelled slices."
     typer.echo("\n".join([f"{summary} Classes: {', '.join(dataset.classes)}.", *dataset.notes]), err=True)
-    if folds and len(patients) == len(dataset.scans):
-        typer.echo("Each scan counts as its own patient. If some share one, say so in the table.", err=True)
+    cases = table or find_cases(data)
+    if folds and not (cases and "patient" in read_cases(cases)):
+        typer.echo("Each image counts as its own patient. If some share one, say so in the table.", err=True)
     if not check:
         train_into(out, dataset, chosen, folds)
         typer.echo(f"Model: {out}" + (f"\nMasks for `tmjlab mri evaluate`: {out / 'out_of_fold'}" if folds else ""))

@@ -165,3 +165,13 @@ def test_histogram_matching_undoes_another_scanners_grey_curve():
     assert difference([site_a]) < 0.002
     half_black = np.repeat([0.0, 0, 1, 2], 100)
     assert matched(half_black, QUANTILES)[0] == pytest.approx(0.25, abs=0.01)
+
+
+@pytest.mark.parametrize("colour", [(255, 255, 255), (255, 0, 0)])
+def test_black_is_the_background_wherever_a_palette_puts_it(tmp_path, colour):
+    disc = np.zeros((16, 16), bool)
+    disc[4:8, 2:9] = True
+    picture = Image.fromarray((~disc).astype(np.uint8))
+    picture.putpalette([*colour, 0, 0, 0])
+    picture.save(tmp_path / "mask.png")
+    assert (read_painted(tmp_path / "mask.png").voxels[0] == disc).all()

@@ -174,6 +174,8 @@ def test_folds_never_learn_from_their_own_patients_and_share_the_features(data, 
     assert (pd.read_csv(tmp_path / "folds.csv").groupby("patient")["fold"].nunique() == 1).all()
     mask, image = (read_volume(folder / "s5.nii.gz") for folder in (tmp_path / "out_of_fold", data / "images"))
     np.testing.assert_allclose(mask.steps_mm, image.steps_mm)
+    assert tmjlab("evaluate", tmp_path / "out_of_fold", data / "labels", "-o", tmp_path / "scores") == 0
+    assert set(pd.read_csv(tmp_path / "scores" / "scores.csv")["fold"]) == {1, 2}
 
 
 def test_the_displacement_classifier_with_masks_and_without(data, tmp_path):
@@ -229,3 +231,14 @@ def test_each_stack_of_a_dicom_folder_finds_its_labels_and_gets_its_mask(model, 
     (tmp_path / "labels" / "p_1.nrrd").rename(tmp_path / "labels" / "p_left.nrrd")
     with pytest.raises(InputError, match="fit the stacks 1 and 2"):
         read_dataset(tmp_path)
+
+
+def test_masks_are_scored_in_their_own_numbering_and_not_the_truths(model, tmp_path):
+    image, labels = joint(50)
+    write_volume(image, tmp_path / "scan.nrrd")
+    swapped = np.array([0, 2, 1], np.uint8)[labels.voxels]
+    write_volume(image.with_voxels(swapped), tmp_path / "labels" / "scan.nrrd")
+    (tmp_path / "dataset.json").write_text('{"labels": {"condyle": 1, "disc": 2}}')
+    assert tmjlab("predict", model, tmp_path / "scan.nrrd", "-o", tmp_path / "masks") == 0
+    assert tmjlab("evaluate", tmp_path / "masks", tmp_path / "labels", "-o", tmp_path / "out") == 0
+    assert pd.read_csv(tmp_path / "out" / "scores.csv")["dice"][0] > 0.7
