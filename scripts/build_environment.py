@@ -68,7 +68,7 @@ def build(prefix: Path, stamp: str) -> None:
     conda, pip = requirements((ROOT / "environment.yml").read_text(encoding="utf-8"), cuda=cuda)
     shutil.rmtree(prefix, ignore_errors=True)
     tool = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    print(f"Setting up tmjlab in {prefix}. This happens once, and takes a few minutes and about 7 GB.", flush=True)
+    print(f"Setting up tmjlab in {prefix}. This happens once, and takes a few minutes and about 8 GB.", flush=True)
     print(f"[1/2] Engines from {CHANNEL}, with PyTorch for {'CUDA' if cuda else 'the CPU'}", flush=True)
     if tool:
         install_with_conda(tool, prefix, conda)
