@@ -1,6 +1,5 @@
 """Images to the features that the scores compare. Scores from different encoders cannot be compared."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from cbct_synthesis.network import to_images
 from cbct_synthesis.settings import SynthesisSettings
 from tmjlab.device import choose_device
 from tmjlab.errors import InputError
+from tmjlab.files import sha256
 
 WEIGHT_SUFFIXES = (".pt", ".pth", ".safetensors")
 FULL_PX, HALF_PX = 224, 112
@@ -81,5 +81,5 @@ def _radimagenet(path: Path, device: torch.device) -> Encoder:
         ) from error
     backbone = network.get_submodule("backbone").eval().to(device)
     # The digest tells other weights of the same shape apart.
-    name = f"RadImageNet InceptionV3 (SHA-256 {hashlib.sha256(path.read_bytes()).hexdigest()[:12]}) at {FULL_PX} px"
+    name = f"RadImageNet InceptionV3 (SHA-256 {sha256(path)[:12]}) at {FULL_PX} px"
     return Encoder(name, FULL_PX, device, lambda images: backbone(images.expand(-1, 3, -1, -1)).mean(dim=(2, 3)))

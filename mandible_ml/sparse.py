@@ -165,5 +165,5 @@ def _link(
                     )
                     count = counts[tap]
                     sources[tap, count], targets[tap, count] = source, row
-                    counts[tap] = count + (source >= first)  # a branch here would be mispredicted half the time
+                    counts[tap] = count + (source >= first)  # no branch, since it could not be predicted
     return sources, targets, counts

@@ -18,7 +18,7 @@ POINTS_PER_VOXEL_EDGE = 2
 # Empty voxels round the bone: the network's reach, and a whole number of its coarsest cells.
 MARGIN_VOXELS = 8
 PERIOD_VOXELS = 4
-LEAST_COUNT = 0.25  # of points in a voxel; fainter ones hold under 1% of the bone
+LEAST_COUNT = 0.25  # of points in a voxel; fainter ones are dropped
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ def batch(views: Sequence[View]) -> Voxels:
 
 @numba.njit(cache=True, fastmath=True)
 def _box(points: Floats) -> Floats:
-    """NumPy takes fifty times as long over so short an axis."""
+    """The least and greatest coordinates. NumPy reduces slowly across so short an axis."""
     box = np.empty((2, 3))
     for axis in range(3):
         low = high = points[0, axis]
