@@ -1,0 +1,77 @@
+"""Run the benchmarks, and write their figures into the docs.
+
+The docs are the list of benchmarks. What stands between `<!-- benchmark: SCRIPT ARGUMENTS -->` and `<!-- end -->` is
+the Markdown that benchmarks/SCRIPT.py printed. One that fails or is skipped keeps its earlier figures, and their date.
+"""
+
+import argparse
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import date
+from pathlib import Path
+
+from filelock import FileLock
+from timing import SKIPPED
+
+from tmjlab import __version__
+
+SCRIPTS = Path(__file__).resolve().parent
+DOCS = SCRIPTS.parent / "docs"
+BLOCK = re.compile(r"^<!-- benchmark: (?P<name>.+?) -->\n(?P<figures>.*?)^<!-- end -->$", re.MULTILINE | re.DOTALL)
+
+
+def listed(docs: Path = DOCS) -> dict[str, Path]:
+    """Each benchmark, with its arguments, and its page."""
+    return {block["name"]: page for page in sorted(docs.glob("*.md")) for block in BLOCK.finditer(page.read_text())}
+
+
+def processor() -> str:
+    names = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return f"{names[0]}, {len(names)} cores"
+
+
+def record(page: Path, name: str, figures: str) -> None:
+    stamp = f"`./run python benchmarks/rerun.py {shlex.quote(name)}`: {__version__}, {date.today()}, {processor()}"
+    block = f"<!-- benchmark: {name} -->\n\n{figures.strip()}\n\n<sub>{stamp}</sub>\n\n<!-- end -->"
+    with FileLock(Path(tempfile.gettempdir(), "tmjlab-benchmarks.lock")):  # several reruns may share a page
+        page.write_text(BLOCK.sub(lambda old: block if old["name"] == name else old[0], page.read_text()))
+
+
+def rerun(name: str, page: Path, scratch: Path) -> int:
+    script, *arguments = shlex.split(name)
+    print(f"== {name}", file=sys.stderr, flush=True)
+    begun = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, SCRIPTS / f"{script}.py", *arguments], cwd=scratch, stdout=subprocess.PIPE, text=True
+    )
+    outcome = {0: "recorded", SKIPPED: "skipped"}.get(done.returncode, "FAILED")
+    print(f"{done.stdout}== {name}: {outcome} after {time.perf_counter() - begun:.0f} s", flush=True)
+    if done.returncode == 0:
+        record(page, name, done.stdout)
+    return done.returncode
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="a script, or a script and its arguments in quotes; by default all")
+    parser.add_argument("--list", action="store_true", help="name them, and run nothing")
+    parser.add_argument("--scratch", type=Path, help="keep the files here; what two benchmarks share is then reused")
+    given, pages = parser.parse_args(), listed()
+    if unknown := set(given.names) - {each for name in pages for each in (name, name.split()[0])}:
+        parser.error(f"no such benchmark: {', '.join(sorted(unknown))}. --list names them.")
+    chosen = [name for name in pages if not given.names or {name, name.split()[0]} & set(given.names)]
+    if given.list:
+        return print(*chosen, sep="\n")
+    with tempfile.TemporaryDirectory(prefix="tmjlab-benchmarks-") as temporary:
+        scratch = given.scratch or Path(temporary)
+        scratch.mkdir(parents=True, exist_ok=True)
+        if failed := [name for name in chosen if rerun(name, pages[name], scratch) not in (0, SKIPPED)]:
+            raise SystemExit(f"Failed: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()
