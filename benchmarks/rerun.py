@@ -65,7 +65,8 @@ def main() -> None:
         parser.error(f"no such benchmark: {', '.join(sorted(unknown))}. --list names them.")
     chosen = [name for name in pages if not given.names or {name, name.split()[0]} & set(given.names)]
     if given.list:
-        return print(*chosen, sep="\n")
+        print(*chosen, sep="\n")
+        return
     with tempfile.TemporaryDirectory(prefix="tmjlab-benchmarks-") as temporary:
         scratch = given.scratch or Path(temporary)
         scratch.mkdir(parents=True, exist_ok=True)
