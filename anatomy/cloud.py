@@ -44,15 +44,15 @@ class Cloud:
         """The points of a part that every mandible has."""
         if not keep.any():
             raise AnatomyError(NOT_A_MANDIBLE.format(f"there is no bone where the {part} should be"))
-        return Cloud(self.points[keep], self.areas[keep], self.softness_mm)
+        return Cloud(self.points.compress(keep, axis=0), self.areas[keep], self.softness_mm)
 
     def centre(self) -> Floats:
-        return np.average(self.points, axis=0, weights=self.areas)
+        return self.areas @ self.points / self.areas.sum()
 
     def peak(self, score_mm: Floats) -> Floats:
         """The centre of the patch that scores best. A single best point would jump about on a rounded bone."""
         weights = self.areas * np.exp((score_mm - score_mm.max()) / self.softness_mm)
-        return np.average(self.points, axis=0, weights=weights)
+        return weights @ self.points / weights.sum()
 
     def extreme(self, direction: ArrayLike) -> Floats:
         """Where a plane that comes from `direction` first touches."""
@@ -64,8 +64,12 @@ class Cloud:
     def outline(self, along: Floats, toward: Floats, step_mm: float = 1.0) -> Floats:
         """The silhouette's edge: for each step `along`, in order, the point that lies farthest `toward`."""
         strip = np.floor(self.points @ along / step_mm).astype(int)
-        order = np.lexsort((self.points @ toward, strip))
-        return self.points[order[np.append(np.diff(strip[order]) > 0, True)]]
+        strip -= strip.min()
+        reach = self.points @ toward
+        farthest = np.full(strip.max() + 1, -np.inf)
+        np.maximum.at(farthest, strip, reach)
+        edge = np.flatnonzero(reach == farthest[strip])[::-1]
+        return self.points[edge[np.unique(strip[edge], return_index=True)[1]]]
 
 
 def pitched(frame: JawFrame, angle_deg: float) -> JawFrame:

@@ -1,5 +1,6 @@
 """The condyle's fine surface, and the shape of its head."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,12 +29,24 @@ def smooth_condyle(jaw: Surface, top_mm: Floats, notch_mm: Floats, settings: Ana
     origin = top_mm - (*HALF_BOX_MM, depth)
     nx, ny, nz = (int(size / spacing) + 1 for size in (*np.multiply(HALF_BOX_MM, 2), depth + FILTER_BORDER_MM))
     fine = occupancy(jaw, origin_mm=origin - spacing / 4, spacing_mm=spacing / 2, shape=(2 * nx, 2 * ny, 2 * nz))
-    share = sum(fine[i::2, j::2, k::2].astype(np.float32) for i, j, k in np.ndindex(2, 2, 2)) / 8
+    share = fine.view(np.uint8)
+    share = share[::2] + share[1::2]
+    share = share[:, ::2] + share[:, 1::2]
+    share = (share[..., ::2] + share[..., 1::2]) / np.float32(8)
 
     sigma = settings.condyle_smoothing_mm / spacing
-    blurred = ndimage.gaussian_filter(share, sigma, mode="nearest")
-    restored = (2 + np.sqrt(2)) * blurred - (1 + np.sqrt(2)) * ndimage.gaussian_filter(blurred, sigma, mode="nearest")
+    blurred = _blurred(share, sigma)
+    restored = (2 + math.sqrt(2)) * blurred - (1 + math.sqrt(2)) * _blurred(blurred, sigma)
     return meshes.largest_piece(meshes.clip(meshes.zero_level(restored - 0.5, origin, spacing), notch_mm, -FORWARD))
+
+
+def _blurred(volume: Floats, sigma: float) -> Floats:
+    """`ndimage.gaussian_filter`, as three matrix products, which are several times quicker on so small a box."""
+    x, y, z = (
+        ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, axis=0, mode="nearest")
+        for size in volume.shape
+    )
+    return y @ (x @ volume.reshape(len(x), -1)).reshape(volume.shape) @ z.T
 
 
 def above(condyle: Surface, height_mm: float) -> Surface:

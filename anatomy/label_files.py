@@ -36,8 +36,14 @@ class Structure:
 def read_structure(path: Path, label: str | None, usual_name: re.Pattern[str] | None) -> Structure:
     """`label` is a name or a number, or several joined by +. Without it, a segment with the usual name is taken."""
     image = read_image(path)
-    layers = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1).T  # [layer, i, j, k]
-    segments = _segments(path, image, layers)
+    voxels = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)  # [k, j, i, layer]
+    background = voxels.min()
+    first, last = _labelled_box(path, voxels, background)
+    cropped = not first.any() and (last + 1 == image.GetSize()).all()
+    # With a clear voxel round them, the labels touch the box only where they touch the edge of the scan.
+    first = np.maximum(first - 1, 0)
+    layers = voxels.T[:, *map(slice, first, last + 2)]  # [layer, i, j, k]
+    segments = _segments(path, image, layers, background)
     notes = []
     if label is not None:
         whole = _matching(segments, label)
@@ -58,13 +64,20 @@ def read_structure(path: Path, label: str | None, usual_name: re.Pattern[str] | 
     mask = layers[chosen[0].layer] == chosen[0].number
     for segment in chosen[1:]:
         mask |= layers[segment.layer] == segment.number
-    faces = (np.moveaxis(layers, axis, 0)[end] for axis in (1, 2, 3) for end in (0, -1))
-    cropped = all(np.isin(face, [each.number for each in segments]).any() for face in faces)
     steps = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
-    return Structure(mask, np.array(image.GetOrigin()), steps, cropped, tuple(notes))
+    return Structure(mask, image.GetOrigin() + steps @ first, steps, bool(cropped), tuple(notes))
 
 
-def _segments(path: Path, image: sitk.Image, layers: Indices) -> list[Segment]:
+def _labelled_box(path: Path, voxels: Indices, background: float) -> tuple[Indices, Indices]:
+    """The first and last (i, j, k) that hold a label. Most of a scan is empty, and is not looked at again."""
+    k = np.flatnonzero(voxels.reshape(len(voxels), -1).max(axis=1) != background)
+    if not len(k):
+        raise InputError(f"{path.name}: the label map is empty. Segment the structure and export it again.")
+    j, i, _ = np.nonzero(voxels[k[0] : k[-1] + 1].max(axis=0) != background)
+    return np.array([i.min(), j.min(), k[0]]), np.array([i.max(), j.max(), k[-1]])
+
+
+def _segments(path: Path, image: sitk.Image, layers: Indices, background: float) -> list[Segment]:
     """Every label that has voxels, with its name where Slicer wrote one."""
     tags = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
     names = {}
@@ -72,18 +85,14 @@ def _segments(path: Path, image: sitk.Image, layers: Indices) -> list[Segment]:
         if found := re.fullmatch(r"(Segment(\d+))_Name", key):
             # Before Slicer 4.11 each segment had a layer to itself, and the value 1.
             names[tags.get(f"{found[1]}_Layer", found[2]), tags.get(f"{found[1]}_LabelValue", "1")] = name
-    segments = [
+    return [
         Segment(number, names.get((str(layer), str(number)), ""), layer)
         for layer, volume in enumerate(layers)
-        for number in _label_values(path, volume.T)
+        for number in _label_values(path, volume.T, background)
     ]
-    if not segments:
-        raise InputError(f"{path.name}: the label map is empty. Segment the structure and export it again.")
-    return segments
 
 
-def _label_values(path: Path, volume: Indices) -> list[int]:
-    background = volume.min()
+def _label_values(path: Path, volume: Indices, background: float) -> list[int]:
     values: set[float] = set()
     labelled = changes = 0
     for plane in volume:  # plane by plane, so that a grey-value scan is refused at once

@@ -14,8 +14,6 @@ from anatomy.voxels import occupancy
 from tmjlab.errors import InputError
 from tmjlab.files import atomic_path
 
-LABEL_MAP_SUFFIXES = (".nrrd", ".nii", ".nii.gz", ".mha")
-
 # Finer voxels are skipped over until a structure spans about this many, which is 0.8 mm for a mandible.
 SAMPLES_ACROSS = 150
 # The field's least size in each layer of voxels from the boundary. The first keeps plates one voxel thick.

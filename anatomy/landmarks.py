@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from anatomy.cloud import FORWARD, LEFT, NOT_A_MANDIBLE, SIDE_VIEW, UP, Cloud
 from anatomy.condyles import above, smooth_condyle
-from anatomy.meshes import unit
+from anatomy.meshes import lengths, unit
 from anatomy.model import SIDE_SIGN, SIDES, Floats, Mask, Side, Surface
 from anatomy.refusals import NO_NOTCH, check_ramus, refuse_cut_condyles
 from anatomy.settings import AnatomySettings
@@ -62,7 +62,7 @@ def _chin(jaw: Cloud, midline: Floats) -> Points:
 
 def _notch(half: Cloud, gnathion: Floats) -> Points:
     """The floor of the deepest dip in the top of the ramus, seen from the side."""
-    rear = half.peak(np.linalg.norm((half.points - gnathion) * SIDE_VIEW, axis=1))
+    rear = half.peak(lengths((half.points - gnathion) * SIDE_VIEW))
     ramus = half.where(half.x < rear[0] + CORONOID_REACH_MM, "ramus")
     top = ramus.outline(FORWARD, UP)
     z = top[:, 2]
@@ -131,7 +131,7 @@ def _least_breadth(half: Cloud, known: Points) -> Points:
 
     def section(near: Floats) -> Cloud:
         offsets = half.points - near
-        return half.where((np.abs(offsets @ upward) < 1) & (np.linalg.norm(offsets, axis=1) < 5), "ramus")
+        return half.where((np.abs(offsets @ upward) < 1) & (lengths(offsets) < 5), "ramus")
 
     # The ramus stands askew to the side view, so the callipers are turned into its plane.
     front_part, back_part = section(front_mm), section(back_mm)

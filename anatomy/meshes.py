@@ -1,67 +1,89 @@
-"""Geometry on triangle meshes, and the bridge to PyVista."""
+"""Geometry on triangle meshes, and the bridge to VTK and PyVista."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
-import pyvista as pv
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPlane, vtkPolyData
+from vtkmodules.vtkFiltersCore import vtkClipPolyData, vtkFlyingEdges3D, vtkTriangleFilter
 
+from anatomy import mesh_loops
 from anatomy.model import Floats, Indices, Mask, Surface
 
+if TYPE_CHECKING:
+    import pyvista as pv
 
-def to_polydata(surface: Surface) -> pv.PolyData:
-    return pv.PolyData.from_regular_faces(surface.points_mm, surface.triangles, deep=True)
+
+def _arrays(surface: Surface) -> tuple[Floats, Indices]:
+    return np.ascontiguousarray(surface.points_mm, float), np.ascontiguousarray(surface.triangles, np.int64)
 
 
-def from_polydata(mesh: pv.PolyData) -> Surface:
+def _to_vtk(surface: Surface) -> vtkPolyData:
+    coordinates, triangles = _arrays(surface)
+    cells = vtkCellArray()
+    cells.SetData(
+        numpy_to_vtkIdTypeArray(np.arange(0, triangles.size + 1, 3), deep=True),
+        numpy_to_vtkIdTypeArray(triangles.ravel(), deep=True),
+    )
+    return vtkPolyData(points=vtkPoints(data=numpy_to_vtk(coordinates, deep=True)), polys=cells)
+
+
+def to_polydata(surface: Surface) -> "pv.PolyData":
+    import pyvista as pv  # slow to import, and measuring a jaw does without it
+
+    return pv.PolyData(_to_vtk(surface))
+
+
+def from_polydata(mesh: vtkPolyData) -> Surface:
     """The triangles of a mesh that holds nothing else."""
-    return Surface(np.array(mesh.points, dtype=float).reshape(-1, 3), mesh.faces.reshape(-1, 4)[:, 1:].astype(np.int64))
+    points = vtk_to_numpy(mesh.GetPoints().GetData()) if mesh.GetNumberOfPoints() else np.empty((0, 3))
+    corners = vtk_to_numpy(mesh.GetPolys().GetConnectivityArray())
+    return Surface(np.array(points, float), np.array(corners, np.int64).reshape(-1, 3))
 
 
 def welded(surface: Surface) -> Surface:
     """With coincident points merged, and without unused points or triangles that have lost a corner."""
-    if not len(surface.triangles):
-        return surface
-    merged = np.zeros(len(surface.points_mm), np.int64)
-    for coordinate in surface.points_mm.T:  # by hashing, which is several times quicker than sorting
-        codes, values = pd.factorize(coordinate, use_na_sentinel=False)
-        merged = pd.factorize(merged * len(values) + codes)[0]
-    points = np.empty((merged.max() + 1, 3))
-    points[merged] = surface.points_mm
-    triangles = merged[surface.triangles]
-    whole = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
-    return keep_triangles(Surface(points, triangles), whole)
+    points, places = mesh_loops.distinct_points(np.ascontiguousarray(surface.points_mm, float))
+    triangles = places.take(surface.triangles)
+    a, b, c = triangles.T
+    return keep_triangles(Surface(points, triangles), (a != b) & (b != c) & (c != a))
 
 
 def area_vectors(surface: Surface) -> Floats:
     """Each triangle's normal, as long as its area."""
-    first, second, third = (surface.points_mm[corner] for corner in surface.triangles.T)
-    return np.cross(second - first, third - first) / 2
+    return mesh_loops.area_vectors(*_arrays(surface))
 
 
 def triangle_areas(surface: Surface) -> Floats:
-    return np.linalg.norm(area_vectors(surface), axis=1)
+    return lengths(area_vectors(surface))
 
 
 def triangle_centres(surface: Surface) -> Floats:
-    return sum(surface.points_mm[corner] for corner in surface.triangles.T) / 3
+    return mesh_loops.centres(*_arrays(surface))
 
 
 def _sum_at_points(surface: Surface, per_triangle: Floats) -> Floats:
-    return np.bincount(surface.triangles.ravel(), np.repeat(per_triangle, 3), len(surface.points_mm))
+    return mesh_loops.sums_at_points(per_triangle, _arrays(surface)[1], len(surface.points_mm))
 
 
 def point_areas(surface: Surface) -> Floats:
     """The share of the surface that each point stands for."""
-    return _sum_at_points(surface, triangle_areas(surface) / 3)
+    return _sum_at_points(surface, triangle_areas(surface).reshape(-1, 1) / 3).ravel()
 
 
 def point_normals(surface: Surface) -> Floats:
-    return unit(np.column_stack([_sum_at_points(surface, part) for part in area_vectors(surface).T]))
+    return unit(_sum_at_points(surface, area_vectors(surface)))
+
+
+def lengths(vectors: Floats) -> Floats:
+    """Along the last axis. On rows of three, `np.linalg.norm` takes several times as long."""
+    return np.sqrt(np.einsum("...i,...i", vectors, vectors))
 
 
 def unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30)
+    return vectors / np.maximum(lengths(vectors), 1e-30)[..., None]
 
 
 def angle_deg(first: Floats, second: Floats) -> float:
@@ -70,37 +92,36 @@ def angle_deg(first: Floats, second: Floats) -> float:
 
 def enclosed_volume(surface: Surface) -> float:
     """Negative if the surface is wound inward."""
-    return float(np.sum(area_vectors(surface) * triangle_centres(surface)) / 3)
+    return float(np.vdot(area_vectors(surface), triangle_centres(surface)) / 3)
 
 
 def edges(surface: Surface) -> Indices:
     """Three for each triangle, so an inner edge appears twice."""
-    return surface.triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
+    return surface.triangles.take([0, 1, 1, 2, 2, 0], axis=1).reshape(-1, 2)
 
 
-def neighbour_mean(surface: Surface) -> sparse.csr_array:
+def neighbour_mean(surface: Surface) -> sparse.coo_array:
     """The matrix that averages values over each point's neighbours on a closed surface."""
     start, end = edges(surface).T
     count = len(surface.points_mm)
-    return sparse.csr_array((1 / np.bincount(start)[start], (start, end)), shape=(count, count))
+    return sparse.coo_array((1 / np.bincount(start)[start], (start, end)), shape=(count, count))
 
 
 def linked_groups(links: Indices, count: int) -> Indices:
-    """For each of `count` items, the number of the group that the pairs in `links` join it to."""
-    graph = sparse.coo_array((np.ones(len(links), bool), (links[:, 0], links[:, 1])), shape=(count, count))
-    return connected_components(graph, directed=False)[1]
+    """For each of `count` items, the number of the group that the rows of `links` join it to."""
+    return mesh_loops.groups(np.ascontiguousarray(links, np.int64), int(count))
 
 
 def pieces(surface: Surface) -> Indices:
     """For each triangle, the number of its connected piece."""
-    return linked_groups(edges(surface), len(surface.points_mm))[surface.triangles[:, 0]]
+    return linked_groups(surface.triangles, len(surface.points_mm))[surface.triangles[:, 0]]
 
 
 def keep_triangles(surface: Surface, keep: Mask) -> Surface:
-    triangles = surface.triangles[keep]
+    triangles = surface.triangles.compress(keep, axis=0)
     used = np.zeros(len(surface.points_mm), bool)
     used[triangles] = True
-    return Surface(surface.points_mm[used], (np.cumsum(used) - 1)[triangles])
+    return Surface(surface.points_mm.compress(used, axis=0), (np.cumsum(used) - 1).take(triangles))
 
 
 def largest_piece(surface: Surface) -> Surface:
@@ -112,13 +133,19 @@ def largest_piece(surface: Surface) -> Surface:
 
 def clip(surface: Surface, origin_mm: Floats, normal: Floats) -> Surface:
     """The part on the side to which `normal` points, left open at the plane."""
-    return from_polydata(to_polydata(surface).clip(normal=normal, origin=origin_mm, invert=False).triangulate())
+    plane = vtkPlane(origin=tuple(origin_mm), normal=tuple(unit(np.asarray(normal, float))))
+    # VTK takes as long over a triangle that it drops as over one that it keeps.
+    a, b, c = ((surface.points_mm - origin_mm) @ normal >= 0).take(surface.triangles.T)
+    reaching = _to_vtk(keep_triangles(surface, a | b | c))
+    return from_polydata((vtkClipPolyData(clip_function=plane) >> vtkTriangleFilter())(reaching))
 
 
 def zero_level(field: Floats, origin_mm: Floats, spacing_mm: float | Floats) -> Surface:
     """The surface round the positive part of a field indexed [x, y, z]."""
-    grid = pv.ImageData(dimensions=field.shape[::-1])
     # VTK's first index runs fastest, so the array is handed over as [z, y, x] and never copied.
-    grid.point_data["field"] = field.ravel()
-    found = from_polydata(grid.contour([0.0], method="flying_edges", compute_scalars=False))
+    grid = vtkImageData(dimensions=field.shape[::-1])
+    grid.GetPointData().SetScalars(numpy_to_vtk(field.ravel()))
+    contour = vtkFlyingEdges3D(compute_normals=False, compute_scalars=False)
+    contour.SetValue(0, 0.0)
+    found = from_polydata(contour(grid))
     return Surface(origin_mm + found.points_mm[:, ::-1] * spacing_mm, np.ascontiguousarray(found.triangles[:, ::-1]))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from anatomy.cloud import LEFT, NOT_A_MANDIBLE, SIDE_VIEW, Cloud, pitched, rise_deg
-from anatomy.meshes import unit
+from anatomy.meshes import lengths, unit
 from anatomy.model import SIDES, Floats, JawFrame, Landmarks
 from anatomy.refusals import COVER_BOTH_JOINTS
 from anatomy.repair import principal_axes
@@ -20,7 +20,7 @@ def upright_frame(jaw: Cloud, chin_fall_deg: float) -> JawFrame:
     `chin_fall_deg` below x.
     """
     centre, axes = principal_axes(jaw.points, jaw.areas)
-    tree = KDTree(_thinned(jaw, 20_000))
+    tree = _tree(_thinned(jaw, 20_000))
     sample = _thinned(jaw, 3000)
     normal, offset = _refine_mirror(tree, sample, *_search_mirror(tree, _thinned(jaw, 250), centre, axes))
     gap_mm = np.median(tree.query(_mirrored(sample, normal, offset))[0])
@@ -38,7 +38,7 @@ def upright_frame(jaw: Cloud, chin_fall_deg: float) -> JawFrame:
         )
     if not is_arch:
         raise AnatomyError(NOT_A_MANDIBLE.format("it is not an arch with two free ends"))
-    hinge = jaw.peak(np.linalg.norm(flat - chin, axis=1) / 8)
+    hinge = jaw.peak(lengths(flat - chin) / 8)
     hinge -= normal * (hinge @ normal - offset)
     ahead = unit(np.cross(normal, np.cross(chin - hinge, normal)))
 
@@ -68,8 +68,12 @@ def chin_midline(jaw: Cloud) -> Floats:
     A chin that deviates to one side leaves the whole jaw's plane, and its landmarks go with it.
     """
     front = jaw.where(jaw.x > jaw.x.max() - 35, "chin")
-    normal, offset = _refine_mirror(KDTree(front.points), _thinned(front, 3000), LEFT, 0.0)
+    normal, offset = _refine_mirror(_tree(front.points), _thinned(front, 3000), LEFT, 0.0)
     return jaw.points @ normal - offset
+
+
+def _tree(points: Floats) -> KDTree:
+    return KDTree(points, leafsize=48, balanced_tree=False, compact_nodes=False)  # quickest on a jaw
 
 
 def _thinned(cloud: Cloud, count: int) -> Floats:
@@ -85,21 +89,30 @@ def _search_mirror(tree: KDTree, sample: Floats, centre: Floats, axes: Floats) -
     angles = np.radians(np.arange(0, 180, 7.5))
     normals = [*(np.outer(np.cos(angles), axes[0]) + np.outer(np.sin(angles), axes[1])), axes[2]]
 
-    def misfit(normal: Floats) -> float:
-        gaps = tree.query(_mirrored(sample, normal, float(centre @ normal)), distance_upper_bound=10)[0]
-        return np.minimum(gaps, 10).mean()
+    def misfit(normal: Floats, points: Floats) -> float:
+        gaps = tree.query(_mirrored(points, normal, float(centre @ normal)), distance_upper_bound=10)[0]
+        return float(np.minimum(gaps, 10).sum())
 
-    best = min(normals, key=misfit)
+    # The misfit on a quarter of the sample is a lower bound, which rules most planes out.
+    bounds = [misfit(normal, sample[::4]) for normal in normals]
+    to_beat = misfit(normals[np.argmin(bounds)], sample)
+    hopeful = (normal for normal, bound in zip(normals, bounds, strict=True) if bound <= to_beat)
+    best = min(hopeful, key=lambda normal: misfit(normal, sample))
     return best, float(centre @ best)
 
 
 def _refine_mirror(tree: KDTree, sample: Floats, normal: Floats, offset: float) -> tuple[Floats, float]:
     """Fit the reflection that takes each point to its nearest partner, trusting close pairs most."""
+    partners, sought_from, leeway = np.zeros_like(sample), np.zeros_like(sample), np.zeros(len(sample))
     for _ in range(20):
-        gaps, nearest = tree.query(_mirrored(sample, normal, offset))
-        partners = tree.data[nearest]
-        weights = 1 / (1 + (gaps / 3) ** 2)
-        middle = np.average(sample + partners, axis=0, weights=weights) / 2
+        mirrored = _mirrored(sample, normal, offset)
+        # A point keeps its partner until it has moved half of the way by which the runner-up was farther.
+        stale = lengths(mirrored - sought_from) >= leeway
+        gaps, nearest = tree.query(mirrored[stale], k=2)
+        partners[stale], sought_from[stale] = tree.data[nearest[:, 0]], mirrored[stale]
+        leeway[stale] = (gaps[:, 1] - gaps[:, 0]) / 2
+        weights = 1 / (1 + (lengths(mirrored - partners) / 3) ** 2)
+        middle = weights @ (sample + partners) / (2 * weights.sum())
         products = ((sample - middle).T * weights) @ (partners - middle)
         fitted = np.linalg.eigh(products + products.T)[1][:, 0]
         normal = fitted * np.sign(fitted @ normal)

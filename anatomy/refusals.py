@@ -60,7 +60,8 @@ def check_ends(
     """Yield flags, or refuse. All is in the jaw frame; `edge_points` are the voxels at the edge of the scan."""
     centres, vectors = meshes.triangle_centres(jaw), meshes.area_vectors(jaw)
     patch_centres, patch_areas = meshes.triangle_centres(patches), meshes.triangle_areas(patches)
-    area_mm2 = np.linalg.norm(vectors, axis=1).sum()
+    areas, normals = meshes.lengths(vectors), meshes.unit(vectors)
+    area_mm2 = areas.sum()
     faults: dict[Side, str] = {}
     for side in SIDES:
         head = _in_head(centres, landmarks, side)
@@ -68,9 +69,9 @@ def check_ends(
         at_edge = _in_head(edge_points, landmarks, side).sum() * edge_voxel_mm2 / outline_mm2
         patched = patch_areas[_in_head(patch_centres, landmarks, side)].sum() / outline_mm2
         plane, normal = _flush_plane(centres[head], vectors[head])
-        below = vectors[centres[:, 2] < landmarks.at("sigmoid_notch", side)[2]]
-        parallel = below[np.abs(meshes.unit(below) @ normal) > np.cos(np.radians(1))]
-        terraced = np.linalg.norm(parallel, axis=1).sum() > TERRACED_SHARE * area_mm2
+        below = centres[:, 2] < landmarks.at("sigmoid_notch", side)[2]
+        parallel = np.abs(normals @ normal) > np.cos(np.radians(1))
+        terraced = areas[below & parallel].sum() > TERRACED_SHARE * area_mm2
         if at_edge > MISSING_REFUSED:
             faults[side] = "the bone runs into the edge of the scan"
         elif patched > MISSING_REFUSED:
@@ -100,7 +101,7 @@ def _in_head(points: Floats, landmarks: Landmarks, side: Side) -> Mask:
     centre = landmarks.condyle_centre(side)
     radius = np.linalg.norm(landmarks.at("lateral_pole", side) - centre) + 3
     high = points[:, 2] > min(centre[2], landmarks.at("condylion", side)[2] - 5) - 1
-    return high & (np.linalg.norm((points - centre)[:, :2], axis=1) < radius)
+    return high & ((points[:, 0] - centre[0]) ** 2 + (points[:, 1] - centre[1]) ** 2 < radius**2)
 
 
 def _flush_plane(centres: Floats, area_vectors: Floats) -> tuple[float, Floats]:

@@ -42,15 +42,16 @@ class Repaired:
 
 def repair(raw: Surface, settings: AnatomySettings) -> Repaired:
     vectors, centres = meshes.area_vectors(raw), meshes.triangle_centres(raw)
-    areas = np.linalg.norm(vectors, axis=1)
+    areas = meshes.lengths(vectors)
     if not areas.sum() > 0:
         raise AnatomyError("the surface has no area. Export the mandible again as a triangle mesh.")
     piece = meshes.pieces(raw)
     near = ~_crumbs(piece, vectors, areas)
-    near[near] = _main_cluster(piece[near], areas[near], centres[near])
+    if np.ptp(piece[near]):
+        near[near] = _main_cluster(piece[near], areas[near], centres[near])
     raw, dropped_area = meshes.keep_triangles(raw, near), areas[~near].sum()
-    centre, axes = principal_axes(centres[near], areas[near])
-    unit = _unit(np.ptp(raw.points_mm @ axes.T, axis=0))
+    centre, axes = principal_axes(centres.compress(near, axis=0), areas[near])
+    unit = _unit(np.ptp(axes @ raw.points_mm.T, axis=1))
     scale = UNITS_MM[unit]
 
     # On its own principal axes the jaw meets the grid in the same way whatever its pose was.
@@ -58,12 +59,13 @@ def repair(raw: Surface, settings: AnatomySettings) -> Repaired:
     fans, holes = _cover_holes(aligned, settings.largest_patched_hole_mm)
     wrapped, patches = _wrap(aligned, fans, settings.surface_spacing_mm)
     jaw = meshes.largest_piece(wrapped)
-    if 2 * meshes.enclosed_volume(jaw) < LEAST_THICKNESS_MM * meshes.triangle_areas(jaw).sum():
+    area_mm2 = meshes.triangle_areas(jaw).sum()
+    if 2 * meshes.enclosed_volume(jaw) < LEAST_THICKNESS_MM * area_mm2:
         raise AnatomyError(
             "the surface encloses no bone: it is a sheet, or much of it is missing, as in a truncated file. "
             "Export the whole mandible again."
         )
-    dropped_mm2 = dropped_area * scale**2 + meshes.triangle_areas(wrapped).sum() - meshes.triangle_areas(jaw).sum()
+    dropped_mm2 = dropped_area * scale**2 + meshes.triangle_areas(wrapped).sum() - area_mm2
 
     notes = [f"Coordinates were taken as {unit}, from the size of the jaw."]
     if dropped_mm2 > 1:
@@ -79,7 +81,7 @@ def repair(raw: Surface, settings: AnatomySettings) -> Repaired:
 
 def principal_axes(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The centroid, and right-handed axes as rows, the longest first and each toward the longer tail."""
-    centre = np.average(points, axis=0, weights=weights)
+    centre = weights @ points / weights.sum()
     offsets = points - centre
     axes = np.linalg.eigh((offsets.T * weights) @ offsets)[1].T[::-1].copy()
     along = offsets @ axes.T
@@ -103,7 +105,7 @@ def _main_cluster(piece: Indices, areas: Floats, centres: Floats) -> Mask:
         return np.quantile(values[::every], 0.5, axis=0, weights=areas[::every] + 1e-300, method="inverted_cdf")
 
     offsets = centres - median(centres)
-    cell = max(float(median(np.linalg.norm(offsets, axis=1))), 1e-30) / 10  # about 4 mm
+    cell = max(float(median(meshes.lengths(offsets))), 1e-30) / 10  # about 4 mm
     half = 60
     cells = np.clip(np.round(offsets / cell), -half, half).astype(int) + half
     touched = np.zeros((2 * half + 1,) * 3, bool)
@@ -178,7 +180,7 @@ def _wrap(surface: Surface, fans: Surface, spacing_mm: float) -> tuple[Surface, 
     points = outside.points_mm
     for _ in range(2):
         shift = neighbours @ points - points
-        points = points + shift - normals * np.sum(shift * normals, axis=1, keepdims=True)
+        points = points + shift - normals * np.vecdot(shift, normals)[:, None]
     normals = meshes.unit(neighbours @ meshes.point_normals(Surface(points, outside.triangles)))
     wrapped = Surface(points - WALL_VOXELS * spacing_mm * normals, outside.triangles)
     gaps = ndimage.map_coordinates(to_own, (meshes.triangle_centres(wrapped) / spacing_mm - first).T, order=1)

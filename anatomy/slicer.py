@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from anatomy.model import LANDMARK_NAMES, RAS_TO_LPS, Floats, Mandible
 from tmjlab.errors import InputError
 from tmjlab.files import write_text
-from tmjlab.tables import column_key, read_text
+from tmjlab.text import column_key, read_text
 
 SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"

@@ -3,15 +3,13 @@
 import re
 from pathlib import Path
 
-from anatomy.label_maps import LABEL_MAP_SUFFIXES, read_label_map
 from anatomy.mesh_files import MESH_SUFFIXES, read_mesh
-from anatomy.meshes import from_polydata, to_polydata
+from anatomy.meshes import to_polydata
 from anatomy.model import Scan, Surface
 from tmjlab.errors import InputError
 from tmjlab.files import atomic_path
 
-__all__ = ["SUFFIXES", "from_polydata", "read_scan", "read_surface", "to_polydata", "write_surface"]
-
+LABEL_MAP_SUFFIXES = (".nrrd", ".nii", ".nii.gz", ".mha")
 SUFFIXES = MESH_SUFFIXES + LABEL_MAP_SUFFIXES
 MAX_FILE_BYTES = 2**31
 
@@ -33,6 +31,8 @@ def read_scan(path: Path | str, label: str | int | None = None, usual_name: re.P
         raise InputError(f"{path.name}: larger than the limit of {MAX_FILE_BYTES >> 30} GB. Crop or decimate it.")
     if name.endswith(MESH_SUFFIXES):
         return read_mesh(path)
+    from anatomy.label_maps import read_label_map  # SimpleITK is slow to import
+
     return read_label_map(path, None if label is None else str(label), usual_name)
 
 

@@ -2,7 +2,14 @@
 
 from numba import njit
 
+from anatomy.model import Floats, Indices
+
 type Vector = tuple[float, float, float]
+
+
+@njit(cache=True, inline="always")
+def row(array: Floats | Indices, n: int) -> Vector:
+    return array[n, 0], array[n, 1], array[n, 2]
 
 
 @njit(cache=True, inline="always")

@@ -5,7 +5,7 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from anatomy.model import Floats, Indices, Mask, Surface
-from anatomy.vectors import Vector, cross, dot, minus
+from anatomy.vectors import Vector, cross, dot, minus, row
 
 
 def occupancy(surface: Surface, *, origin_mm: ArrayLike, spacing_mm: ArrayLike, shape: tuple[int, int, int]) -> Mask:
@@ -14,15 +14,28 @@ def occupancy(surface: Surface, *, origin_mm: ArrayLike, spacing_mm: ArrayLike, 
     off_lattice = np.array([np.sqrt(2), np.sqrt(3), 0.0]) * 1e-6
     in_voxels = (surface.points_mm - np.asarray(origin_mm, float)) / np.asarray(spacing_mm, float) + off_lattice
     crossings = np.zeros(shape, np.int8)
-    _count_crossings(in_voxels, np.ascontiguousarray(surface.triangles, np.int64), crossings)
-    return np.cumsum(crossings, axis=2, dtype=np.int8) != 0
+    _count_crossings(np.ascontiguousarray(in_voxels), np.ascontiguousarray(surface.triangles, np.int64), crossings)
+    return _inside(crossings)
+
+
+@njit(cache=True)
+def _inside(crossings: Indices) -> Mask:
+    inside = np.empty(crossings.shape, np.bool_)
+    for i, j in np.ndindex(crossings.shape[:2]):
+        depth = 0
+        for k in range(crossings.shape[2]):
+            depth += crossings[i, j, k]
+            inside[i, j, k] = depth != 0
+    return inside
 
 
 @njit(cache=True)
 def _count_crossings(points: Floats, triangles: Indices, crossings: Indices) -> None:
     """Along z, add 1 at the first voxel after a ray enters the solid and take 1 at the first after it leaves."""
-    for triangle in triangles:
-        (ax, ay, az), (bx, by, bz), (cx, cy, cz) = points[triangle[0]], points[triangle[1]], points[triangle[2]]
+    for n in range(len(triangles)):
+        ax, ay, az = row(points, triangles[n, 0])
+        bx, by, bz = row(points, triangles[n, 1])
+        cx, cy, cz = row(points, triangles[n, 2])
         doubled_area = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
         if doubled_area == 0:
             continue
@@ -53,10 +66,8 @@ def _squared_to_edge(offset: Vector, edge: Vector) -> float:
 def distance_to_triangles(points: Floats, triangles: Indices, shape: tuple[int, int, int], reach: float) -> Floats:
     """The exact distance from each voxel to the nearest triangle, capped at `reach`. All lengths are in voxels."""
     squared = np.full(shape, reach**2, np.float32)
-    for first, second, third in triangles:
-        a = (points[first, 0], points[first, 1], points[first, 2])
-        b = (points[second, 0], points[second, 1], points[second, 2])
-        c = (points[third, 0], points[third, 1], points[third, 2])
+    for n in range(len(triangles)):
+        a, b, c = row(points, triangles[n, 0]), row(points, triangles[n, 1]), row(points, triangles[n, 2])
         ab, bc, ca = minus(b, a), minus(c, b), minus(a, c)
         normal = cross(ab, bc)
         inward_ab, inward_bc, inward_ca = cross(normal, ab), cross(normal, bc), cross(normal, ca)
@@ -80,31 +91,35 @@ def distance_to_triangles(points: Floats, triangles: Indices, shape: tuple[int, 
 
 def open_directions(wall: Mask) -> Indices:
     """In how many of the 26 grid directions each voxel sees out of the grid without meeting a wall."""
-    free = np.ascontiguousarray(~wall).view(np.uint8)
-    count = np.zeros(wall.shape, np.uint8)
-    for step in np.ndindex(3, 3, 3):
-        if step != (1, 1, 1):
-            _add_sight(free, step[0] - 1, step[1] - 1, step[2] - 1, count)
-    return count
+    backward = np.s_[::-1, ::-1, ::-1]
+    return _sight_back(np.ascontiguousarray(wall)) + _sight_back(wall[backward].copy())[backward]
 
 
 @njit(cache=True)
-def _add_sight(free: Indices, di: int, dj: int, dk: int, count: Indices) -> None:
-    """Sweep light through the grid along one direction."""
-    nx, ny, nz = free.shape
-    lit = np.ones((2, ny + 2, nz + 2), np.uint8)  # this plane and the one before, with a lit border
-    for plane in range(nx):
-        i = plane if di >= 0 else nx - 1 - plane
-        for row in range(ny):
-            j = row if dj >= 0 else ny - 1 - row
-            here = lit[plane % 2, j + 1, 1:]
-            before = lit[(plane - abs(di)) % 2, j + 1 - dj, 1 - dk :]
-            clear, total = free[i, j], count[i, j]
-            if di == 0 and dj == 0 and dk < 0:
-                for k in range(nz - 1, -1, -1):
-                    here[k] = before[k] & clear[k]
-            else:
-                for k in range(nz):
-                    here[k] = before[k] & clear[k]
-            for k in range(nz):
-                total[k] += here[k]
+def _sight_back(wall: Mask) -> Indices:
+    """The same for the 13 directions that lead to earlier voxels. Light sweeps the grid once, with a bit for each."""
+    nx, ny, nz = wall.shape
+    count = np.empty(wall.shape, np.uint8)
+    lit = np.full((2, ny + 2, nz + 2), 0xFFF, np.uint16)  # this plane and the one before, with a lit border
+    light = np.empty(nz, np.uint16)
+    for i, j in np.ndindex(nx, ny):
+        here, before = i % 2, 1 - i % 2
+        for k in range(nz):
+            bits = 0
+            for step in range(3):
+                bits |= lit[before, j, k + step] & (1 << step)
+                bits |= lit[before, j + 1, k + step] & (8 << step)
+                bits |= lit[before, j + 2, k + step] & (64 << step)
+                bits |= lit[here, j, k + step] & (512 << step)
+            light[k] = 0 if wall[i, j, k] else bits
+        for k in range(nz):
+            lit[here, j + 1, k + 1] = light[k]
+            total = 0
+            for bit in range(12):
+                total += (light[k] >> bit) & 1
+            count[i, j, k] = total
+        for k in range(nz):  # along the row itself
+            if wall[i, j, k]:
+                break
+            count[i, j, k] += 1
+    return count

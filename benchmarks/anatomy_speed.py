@@ -11,7 +11,7 @@ from anatomy.generated import JawShape, generate_jaw
 from anatomy.label_maps import write_label_map
 from anatomy.mandible import load_mandible, mandible_from_surface
 from anatomy.measures import measure
-from anatomy.surfaces import to_polydata
+from anatomy.meshes import to_polydata
 
 
 def measure_one(path: Path) -> None:

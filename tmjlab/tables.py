@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from tmjlab.errors import InputError
 from tmjlab.files import atomic_path
+from tmjlab.text import MAX_TABLE_BYTES, column_key, read_text
 
-MAX_TABLE_BYTES = 500 * 2**20
 HEADER_SEARCH_ROWS = 50
 ROWS_NAMED = 20
 SEPARATORS = ",;\t|"
@@ -26,24 +25,6 @@ MEANT_AS_NUMBER = re.compile(
 )
 # A spreadsheet runs a cell that starts with one of these. Leading apostrophes count, so that escaping is reversible.
 FORMULA = re.compile(r"^('*[=+\-@\t\r])")
-
-
-def column_key(heading: str) -> str:
-    """'X (mm)', 'x_mm' and ' x mm ' are one column."""
-    return re.sub(r"[\W_]+", "_", heading.casefold()).strip("_")
-
-
-def read_text(path: Path) -> str:
-    """A user's text file, saved as UTF-8, UTF-16 or Windows Western."""
-    try:
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise InputError(f"{path.name}: larger than the limit of {MAX_TABLE_BYTES >> 20} MB. Split the file.")
-        readings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    if not readings:
-        raise InputError(f"{path.name}: not a text file. Save it as UTF-8.")
-    return str(max(readings, key=lambda reading: "utf_8" in reading.could_be_from_charset))
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +97,8 @@ def read_table(path: Path, required: Collection[str]) -> Table:
 
 def _sheets(path: Path) -> list[list[list[str]]]:
     try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_TABLE_BYTES >> 20} MB")
         sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False)
     except Exception as error:  # a damaged workbook fails in zip, zlib, XML or openpyxl, each in its own way
         raise InputError(f"{path.name}: not a readable Excel workbook ({error}). Save it as .xlsx or CSV.") from error
