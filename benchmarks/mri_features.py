@@ -6,9 +6,9 @@ On 20 hippocampus volumes, the two kinds of step alternate on the same batches. 
 import time
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 import torch
+from timing import public_data, table
 
 from segmentation.batches import Slices
 from segmentation.datasets import read_dataset
@@ -16,12 +16,12 @@ from segmentation.preparation import prepare
 from segmentation.settings import SegmentationSettings
 from segmentation.training import Trainer, encode_dataset
 
-HIPPOCAMPUS = Path(__file__).resolve().parents[2] / "shared" / "data" / "hippocampus"
 STEPS = 30
 
 
 def main() -> None:
-    settings, whole = SegmentationSettings(), read_dataset(HIPPOCAMPUS)
+    settings, whole = SegmentationSettings(device="cpu"), read_dataset(public_data() / "hippocampus")
+    torch.set_num_threads(1)
     dataset = replace(whole, scans=whole.scans[:20])
     start = time.process_time()
     data = encode_dataset(dataset, settings)
@@ -56,11 +56,11 @@ def main() -> None:
             trainer.step(source(drawn), abs(step) * total // STEPS)
             step_s[name] += (step >= 0) * (time.process_time() - start) / STEPS
     cached_s, fresh_s = once_s + total * step_s["once"], total * step_s["every step"]
-    print(
-        f"Features once: {once_s:.0f} s, then {1000 * step_s['once']:.0f} ms a step; {cached_s:.0f} s for {total} steps"
-    )
-    print(f"At every step: {1000 * step_s['every step']:.0f} ms a step; {fresh_s:.0f} s")
-    print(f"Ratio: {fresh_s / cached_s:.1f}")
+    rows = [
+        ("Once", f"{1000 * step_s['once']:.0f} ms", f"{cached_s:.0f} s", f"{fresh_s / cached_s:.1f}"),
+        ("At every step", f"{1000 * step_s['every step']:.0f} ms", f"{fresh_s:.0f} s", 1),
+    ]
+    table(("Features are computed", "A step", f"All {total:,} steps, with the encoding", "Ratio"), rows)
 
 
 if __name__ == "__main__":

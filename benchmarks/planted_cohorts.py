@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
+from timing import public_data
 
 from anatomy.generated import generate_jaw, random_shape
 from anatomy.mandible import load_mandible
@@ -13,7 +13,6 @@ from anatomy.regions import label_regions
 from mandible_ml.settings import ClassifierSettings
 from mandible_ml.voxels import bone_points
 
-PUBLIC = Path(__file__).resolve().parents[2] / "shared" / "data" / "mandibles" / "oncologist"
 PEOPLE = 104
 DEFECT_DIAMETER_MM = 12.0
 SITES = {"chin": "left", "ramus": "right", "condyle": "left"}
@@ -31,7 +30,8 @@ class Jaw:
 @cache
 def public_jaws() -> list:
     """One scan a person."""
-    return [load_mandible(path) for path in sorted(PUBLIC.glob("*.nrrd")) if path.stem != "0522c0727b"]
+    paths = sorted(public_data().glob("mandibles/oncologist/*.nrrd"))
+    return [load_mandible(path) for path in paths if path.stem != "0522c0727b"]
 
 
 def warped_copy(mandible, rng: np.random.Generator) -> tuple[Surface, Landmarks]:
@@ -57,10 +57,12 @@ def defect_centre(site: str, surface: Surface, landmarks: Landmarks, rng: np.ran
     return surface.points_mm[np.linalg.norm(surface.points_mm - aim, axis=1).argmin()]
 
 
-def make_cohort(origin: str, planted: str, seed: int, settings: ClassifierSettings) -> tuple[list[Jaw], np.ndarray]:
+def make_cohort(
+    origin: str, planted: str, seed: int, settings: ClassifierSettings, people: int = PEOPLE
+) -> tuple[list[Jaw], np.ndarray]:
     """`planted` is a site of SITES, "size" (cases are 5% smaller) or "nothing". Every second jaw is a case."""
     rng = np.random.default_rng(seed)
-    is_case = np.arange(PEOPLE) % 2 == 1
+    is_case = np.arange(people) % 2 == 1
     jaws = []
     for number, case in enumerate(is_case):
         source = number if origin == "generated" else number // 2 % len(public_jaws())

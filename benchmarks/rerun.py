@@ -7,6 +7,7 @@ the Markdown that benchmarks/SCRIPT.py printed. One that fails or is skipped kee
 import argparse
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -29,13 +30,15 @@ def listed(docs: Path = DOCS) -> dict[str, Path]:
     return {block["name"]: page for page in sorted(docs.glob("*.md")) for block in BLOCK.finditer(page.read_text())}
 
 
-def processor() -> str:
+def hardware() -> str:
     names = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return f"{names[0]}, {len(names)} cores"
+    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    gpus = subprocess.run(query, capture_output=True, text=True).stdout.splitlines() if shutil.which(query[0]) else []
+    return ", ".join([names[0], f"{len(names)} cores", *gpus[:1]])
 
 
 def record(page: Path, name: str, figures: str) -> None:
-    stamp = f"`./run python benchmarks/rerun.py {shlex.quote(name)}`: {__version__}, {date.today()}, {processor()}"
+    stamp = f"`./run python benchmarks/rerun.py {shlex.quote(name)}`: {__version__}, {date.today()}, {hardware()}"
     block = f"<!-- benchmark: {name} -->\n\n{figures.strip()}\n\n<sub>{stamp}</sub>\n\n<!-- end -->"
     with FileLock(Path(tempfile.gettempdir(), "tmjlab-benchmarks.lock")):  # several reruns may share a page
         page.write_text(BLOCK.sub(lambda old: block if old["name"] == name else old[0], page.read_text()))

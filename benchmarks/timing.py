@@ -29,6 +29,23 @@ def public_data() -> Path:
     return folder if folder.is_dir() else skip("the public data is not in ../shared/data")
 
 
+def require_gpu() -> None:
+    import torch
+
+    if not torch.cuda.is_available():
+        skip("needs an NVIDIA GPU")
+
+
+def in_parallel[Task, Result](work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """One thread each, in order."""
+    from studies.workers import Crash, default_workers, run_jobs
+
+    done = dict(run_jobs(lambda number: work(tasks[number]), range(len(tasks)), default_workers()))
+    if crashes := [each.cause for each in done.values() if isinstance(each, Crash)]:
+        raise SystemExit(crashes[0])
+    return [done[number] for number in range(len(tasks))]
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     lines = [f"| {' | '.join(map(str, row))} |" for row in (header, *rows)]
     print(lines[0], "|---" * len(header) + "|", *lines[1:], "", sep="\n")

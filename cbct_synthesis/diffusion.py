@@ -1,34 +1,39 @@
 """The latent diffusion model: a frozen autoencoder, and a U-Net that attends to its class."""
 
-import warnings
 from pathlib import Path
 
 import torch
-from diffusers import AutoencoderKL, DDIMScheduler, DPMSolverMultistepScheduler, UNet2DConditionModel
+from diffusers import AutoencoderKL, DDIMScheduler, DPMSolverMultistepScheduler, ModelMixin, UNet2DConditionModel
 from torch import Tensor, nn
 
 from cbct_synthesis.network import Network
 from cbct_synthesis.settings import SynthesisSettings
 from tmjlab.errors import InputError
+from tmjlab.pretrained import bare_folder
 
 CPU_PIXELS_AT_ONCE, GPU_PIXELS_AT_ONCE = 16 * 64**2, 16 * 256**2
 
 
 def load_vae(source: str | Path) -> AutoencoderKL:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # diffusers passes the hub an argument that it has retired
-            vae = AutoencoderKL.from_pretrained(source, use_safetensors=True, low_cpu_mem_usage=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{source}: cannot be loaded as an autoencoder. Without a network, download stabilityai/sd-vae-ft-mse "
-            "elsewhere, and set synthesis.vae to its folder."
-        ) from error
-    vae.register_to_config(_name_or_path="")  # it would be saved, and a path may hold a name
-    return vae
+    return _load(AutoencoderKL, source)
 
 
 def load_unet(folder: Path) -> UNet2DConditionModel:
-    return UNet2DConditionModel.from_pretrained(folder, use_safetensors=True, low_cpu_mem_usage=False)
+    return _load(UNet2DConditionModel, folder)
+
+
+def _load(kind: type[ModelMixin], source: str | Path) -> ModelMixin:
+    try:
+        with bare_folder(source, "diffusion_pytorch_model.safetensors") as folder:
+            network, loading = kind.from_pretrained(folder, low_cpu_mem_usage=False, output_loading_info=True)
+        if loading["missing_keys"]:  # diffusers would leave them random
+            raise ValueError(f"it lacks {min(loading['missing_keys'])}")
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"{source}: damaged, or not a diffusers {kind.__name__}. Copy or download it again."
+        ) from error
+    network.register_to_config(_name_or_path="")  # it would be saved, and a path may hold a name
+    return network
 
 
 class LatentDiffusion(Network):

@@ -14,6 +14,7 @@ from cbct_synthesis.settings import SynthesisSettings
 from tmjlab.device import choose_device
 from tmjlab.errors import InputError
 from tmjlab.files import sha256
+from tmjlab.pretrained import load_dino
 
 WEIGHT_SUFFIXES = (".pt", ".pth", ".safetensors")
 FULL_PX, HALF_PX = 224, 112
@@ -46,17 +47,7 @@ def load_encoder(settings: SynthesisSettings, image_px: int) -> Encoder:
 
 
 def _dinov2(source: str, size_px: int, device: torch.device) -> Encoder:
-    import transformers
-
-    transformers.logging.disable_progress_bar()
-    remedy = "Give a DINOv2 model's hub name or folder, or RadImageNet's InceptionV3 as safetensors."
-    try:
-        network = transformers.AutoModel.from_pretrained(source, use_safetensors=True, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{source}: cannot be loaded as an encoder. {remedy}") from error
-    if not network.config.model_type.startswith("dinov2"):
-        raise InputError(f"{source}: holds a {network.config.model_type} model. {remedy}")
-    network.to(device)
+    network = load_dino(source).to(device)
     mean, std = (torch.tensor(each, device=device)[:, None, None] for each in (IMAGENET_MEAN, IMAGENET_STD))
     name = f"{Path(source).name if Path(source).exists() else source} at {size_px} px"
     return Encoder(name, size_px, device, lambda images: network(((images + 1) / 2 - mean) / std).pooler_output)

@@ -22,6 +22,7 @@ class Performance:
     auc: float
     ci_low: float
     ci_high: float
+    accuracy: float
     sensitivity: float
     specificity: float
     brier_score: float  # with both groups weighted alike; 0.25 is that of a constant 0.5
@@ -77,6 +78,7 @@ def performance(scores: Floats, thresholds: Floats, is_case: Mask, folds: Indice
     return Performance(
         auc,
         *_auc_interval(auc, cases, controls, len(np.unique(folds[scored]))),
+        accuracy=float((positive == is_case).mean()),
         sensitivity=float(positive[is_case].mean()),
         specificity=float(1 - positive[~is_case].mean()),
         brier_score=float(brier_score_loss(is_case, scores, sample_weight=np.where(is_case, controls, cases))),

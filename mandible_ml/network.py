@@ -1,4 +1,4 @@
-"""The network of Sun et al. 2024: three 3D convolutions, average pooling and two dense layers.
+"""The network of Sun et al. 2024: three 3D convolutions, average pooling and two hidden dense layers.
 
 Each block subtracts its own answer to empty space. That constant would only pass into the next layer's offset, so it
 is the same network; but empty space stays exactly zero, need not be computed, and has no edge that could crop a jaw.

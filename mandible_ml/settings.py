@@ -46,7 +46,7 @@ class ClassifierSettings(Settings):
         (1, 4), "assumed", "Each map is averaged at these powers: 1 sees size, and 4 a small defect", min_length=1
     )
     zones: bool = constant(True, "assumed", "Pool within five parts of the jaw, not over all of it")
-    dense_width: int = constant(128, "published", "Width of the two dense layers (Sun et al. 2024)", gt=0)
+    dense_width: int = constant(128, "published", "Width of the hidden dense layers (Sun et al. 2024)", gt=0)
     dropout: float = constant(0.3, "published", "Between the dense layers (Sun et al. 2024)", ge=0, lt=1)
 
     steps: int = constant(1000, "assumed", "Adam steps for each fit; fixed, so that test people steer nothing", ge=10)

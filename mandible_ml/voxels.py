@@ -108,16 +108,14 @@ def _bin_points(points: Floats, matrix: Floats, start: Floats, smooth: bool) -> 
     With `smooth`, each is shared among the eight nearest cells. Plain counts show moiré between the two lattices.
     """
     moved = np.empty((3, len(points)), np.float32)
-    offset, shape = np.empty(3), np.empty(3, np.int64)
     for axis in range(3):
         along_x, along_y, along_z = matrix[axis]
-        low, high = 1e30, -1e30
         for point in range(len(points)):
-            value = along_x * points[point, 0] + along_y * points[point, 1] + along_z * points[point, 2]
-            moved[axis, point] = value
-            low, high = min(low, value), max(high, value)
-        offset[axis] = start[axis] - low
-        shape[axis] = int(high + offset[axis]) + 3  # one to spare, for rounding in single precision
+            moved[axis, point] = along_x * points[point, 0] + along_y * points[point, 1] + along_z * points[point, 2]
+    low, high = _box(moved.T)
+    offset = start - low
+    shape = (high + offset).astype(np.int64) + 3  # one to spare, for rounding in single precision
+    for axis in range(3):
         moved[axis] += np.float32(offset[axis] - 0.5)
     if not smooth:
         moved = np.floor(moved + np.float32(0.5))

@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from segmentation.tisc import resize
 from tmjlab.errors import InputError
 from tmjlab.files import sha256
+from tmjlab.pretrained import DINO_WEIGHTS, load_dino, model_file
 from tmjlab.training import has_bfloat16
 
 TOKENS_AT_ONCE = 4096
-HUB_LAYOUTS = ("dinov2", "dinov2_with_registers", "dinov3_vit")
 MEDDINO = "ricklisz123/MedDINOv3-ViTB-16-CT-3M"  # its makers publish it only in PyTorch's own format
 HEAD_CHANNELS = 64  # in every DINOv3 up to ViT-L
 
@@ -56,70 +56,36 @@ class Encoder:
 
 def load_encoder(name: str, device: torch.device, mixed_precision: bool = True) -> Encoder:
     """From the Hugging Face hub or a folder in its layout, or from a safetensors file in DINOv3's own."""
-    weights = _find_weights(name)
-    try:
-        in_hub_layout = weights.name == "model.safetensors" and weights.with_name("config.json").exists()
-        network, patch_px, channels = _hub_network(weights.parent) if in_hub_layout else _dinov3_network(weights)
-    except (OSError, ValueError, KeyError, RuntimeError, pickle.UnpicklingError, safetensors.SafetensorError) as error:
-        raise InputError(
-            f"{name}: not the weights of a DINOv2, DINOv3 or MedDINOv3 ({str(error).splitlines()[0][:160]}). "
-            "Download them again, or choose another encoder."
-        ) from error
+    path = Path(name)
+    if path.is_file() and path.suffix != ".safetensors":
+        raise InputError(f"{name}: a pickle could run code. Convert it to safetensors, as docs/mri.md shows.")
+    file = "model.pth" if name == MEDDINO and not path.exists() else DINO_WEIGHTS
+    weights = path if path.is_file() else model_file(name, file)
+    if file != DINO_WEIGHTS or (path.exists() and not (path / "config.json").exists()):
+        try:
+            network, patch_px, channels = _dinov3_network(weights, pickled=file != DINO_WEIGHTS)
+        except (ValueError, KeyError, RuntimeError, pickle.UnpicklingError, safetensors.SafetensorError) as error:
+            raise InputError(
+                f"{name}: not the weights of a DINOv3 or MedDINOv3 ({str(error).splitlines()[0][:160]}). "
+                "Download them again, or choose another encoder."
+            ) from error
+    else:
+        hub = load_dino(name)
+        network, patch_px, channels = hub, hub.config.patch_size, hub.config.hidden_size
     network.to(device).eval().requires_grad_(False)
     if mixed_precision and has_bfloat16(device):
         for parameter in network.parameters():  # not the buffers: rotary positions need their precision
             parameter.data = parameter.data.bfloat16()
-    recorded = str(Path(name).resolve()) if Path(name).exists() else name
+    recorded = str(path.resolve()) if path.exists() else name
     return Encoder(network, patch_px, EncoderCard(name=recorded, sha256=sha256(weights), channels=channels))
 
 
-def _find_weights(name: str) -> Path:
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import disable_progress_bars
-
-    path = Path(name)
-    file = "model.pth" if name == MEDDINO and not path.exists() else "model.safetensors"
-    if path.is_file():
-        if path.suffix != ".safetensors":
-            raise InputError(f"{name}: a pickle could run code. Convert it to safetensors, as docs/mri.md shows.")
-        return path
-    try:
-        if not path.is_dir():
-            with disable_progress_bars():
-                path = Path(snapshot_download(name, allow_patterns=[file, "config.json"]))
-        return next(path.glob(file))
-    except Exception as error:  # the hub's client fails in its own, httpx's and the file system's ways
-        raise InputError(
-            f"The encoder {name} is neither a file, a folder with {file}, nor a model that could be "
-            "downloaded. DINOv3 needs its licence accepted and `hf auth login`. Without a network, copy the "
-            "encoder's folder here and name it with --encoder. No other encoder is put in its place."
-        ) from error
-
-
-def _hub_network(folder: Path) -> tuple[nn.Module, int, int]:
-    from transformers import AutoConfig, AutoModel
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
-    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    if config.model_type not in HUB_LAYOUTS:
-        raise ValueError(f"it is a {config.model_type}")
-    network, loading = AutoModel.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
-    if loading["missing_keys"]:
-        raise ValueError(f"it lacks {min(loading['missing_keys'])}")
-    return network, config.patch_size, config.hidden_size
-
-
-def _dinov3_network(path: Path) -> tuple[nn.Module, int, int]:
+def _dinov3_network(path: Path, pickled: bool) -> tuple[nn.Module, int, int]:
     import timm
     from timm.models.eva import checkpoint_filter_fn
 
     # Only MEDDINO's download is not safetensors. weights_only admits tensors and plain containers alone.
-    saved: dict[str, Any] = (
-        safetensors.torch.load_file(path)
-        if path.suffix == ".safetensors"
-        else torch.load(path, "cpu", weights_only=True)
-    )
+    saved: dict[str, Any] = torch.load(path, "cpu", weights_only=True) if pickled else safetensors.torch.load_file(path)
     weights = {
         name.removeprefix("backbone."): values
         for name, values in saved.get("teacher", saved).items()

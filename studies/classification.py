@@ -1,28 +1,23 @@
 """The classifier for a cohort: cross-validation beside its controls, the final model, and a saved model's scores."""
 
-import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from anatomy.model import Floats
-from mandible_ml.cross_validation import Fold, FoldResult, assess, plan_folds, pool_folds
+from mandible_ml.cross_validation import Fold, plan_folds, pool_folds
 from mandible_ml.evaluation import NEVER_HELD_OUT, assign_folds, logistic_scores, performance
 from mandible_ml.saliency import Explanation, explain, score, views_of
-from mandible_ml.storage import Classifier, ModelCard, fingerprint, load_classifier, save_classifier
+from mandible_ml.storage import Classifier, ModelCard, fingerprint, save_classifier
 from studies.folder import StudyFolder
+from studies.folds import run_folds, trained
 from studies.inference.outcomes import SHAPE_MEASURES
 from studies.saliency_files import saliency_tables
 from studies.settings import StudySettings
 from studies.stages.job import ClassifierInput
-from studies.workers import Crash, Pool, run_jobs
-from tmjlab.device import choose_device
-from tmjlab.errors import SolverError
-from tmjlab.progress import progress_bar
+from studies.workers import Pool
 
 MODEL_FILE = "classifier.safetensors"
 BASELINES = {"size alone": ["length_3d_mm"], "six measures": list(SHAPE_MEASURES)}
@@ -60,7 +55,10 @@ def train_and_evaluate(
         return Classification(left_out=dict.fromkeys(jaws, cause))
 
     bones_mm = [jaws[name].bone_mm for name in names]
-    folds = assign_folds(is_case, recipe)
+    prints = tuple(map(fingerprint, bones_mm))
+    # A jaw that is listed twice must not be tested on a network that learnt it under its other name.
+    sources = pd.factorize(pd.Series(prints))[0] if len(set(prints)) < len(prints) else None
+    folds = assign_folds(is_case, recipe, sources)
     final = Fold(bones_mm, is_case, np.zeros_like(is_case), recipe, (recipe.seed, recipe.folds), explain=True)
     run = partial(run_folds, checkpoints=folder.checkpoints, workers=workers)
     fits = plan_folds(bones_mm, is_case, folds, recipe) + ([final] if recipe.final_fit else [])
@@ -73,10 +71,10 @@ def train_and_evaluate(
             reference_group=reference,
             threshold=next(result.threshold for result in results if not result.scores),
             trained_on_generated_jaws=generated,
-            training_jaws=tuple(map(fingerprint, bones_mm)),
+            training_jaws=prints,
             anatomy_settings=settings.anatomy,
         )
-        save_classifier(replace(_trained(final, folder.checkpoints), card=card), folder.draft / MODEL_FILE)
+        save_classifier(replace(trained(final, folder.checkpoints), card=card), folder.draft / MODEL_FILE)
 
     measures = morphometrics.groupby("participant")[list(SHAPE_MEASURES)].mean().loc[names]
     models = {"network": (network.scores, network.thresholds, is_case, folds)}
@@ -84,7 +82,7 @@ def train_and_evaluate(
         models[name] = (*logistic_scores(measures[columns].to_numpy(), is_case, folds), is_case, folds)
     if recipe.shuffled_control:
         shuffled = np.random.default_rng(recipe.seed).permutation(is_case)
-        its_folds = assign_folds(shuffled, recipe)
+        its_folds = assign_folds(shuffled, recipe, sources)
         fits = plan_folds(bones_mm, shuffled, its_folds, recipe, explain=False)
         control = pool_folds(run(fits, title="Shuffled labels"), len(names))
         models["shuffled labels"] = control.scores, control.thresholds, shuffled, its_folds
@@ -129,28 +127,3 @@ def apply_model(
     cause = "The model was trained on this jaw. Its out-of-fold score is in the training study's predictions.csv."
     tables |= saliency_tables(explanations, jaws, card.settings, folder.draft)
     return Classification(tables, dict.fromkeys(seen, cause), card.trained_on_generated_jaws)
-
-
-def run_folds(folds: Sequence[Fold], *, checkpoints: Path, workers: Pool, title: str) -> Iterator[FoldResult]:
-    """One thread a fold, so that the results do not depend on the number of workers. One GPU takes them in turn."""
-    on_gpu = choose_device(folds[0].settings.device).type == "cuda"
-    with progress_bar(title, len(folds)) as advance:
-        for _, result in run_jobs(partial(_run_fold, checkpoints=checkpoints), folds, 1 if on_gpu else workers):
-            if isinstance(result, Crash):
-                raise SolverError(f"The classifier could not be fitted. {result.cause}")
-            advance()
-            yield result
-
-
-def _run_fold(fold: Fold, checkpoints: Path) -> FoldResult:
-    return assess(fold, _trained(fold, checkpoints).network)
-
-
-def _trained(fold: Fold, checkpoints: Path) -> Classifier:
-    """A fit that an interrupted run finished is not repeated."""
-    arrays: list[Floats] = [*fold.bones_mm, fold.is_case.astype(float), fold.held_out.astype(float)]
-    identity = repr(([fingerprint(each) for each in arrays], fold.settings, fold.seed, fold.explain))
-    path = checkpoints / f"{hashlib.sha256(identity.encode()).hexdigest()}.safetensors"
-    if not path.exists():
-        save_classifier(Classifier(fold.train(), ModelCard(settings=fold.settings)), path)
-    return load_classifier(path, fold.settings.device)

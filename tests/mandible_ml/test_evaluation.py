@@ -12,6 +12,7 @@ def test_figures_of_a_case_worked_by_hand():
     scores, is_case = np.array([0.1, 0.2, 0.6, 0.4, 0.9]), np.array([False, False, False, True, True])
     result = performance(scores, np.full(5, 0.5), is_case, np.zeros(5, int))
     assert (result.auc, result.sensitivity, result.specificity) == pytest.approx((5 / 6, 1 / 2, 2 / 3))
+    assert result.accuracy == 3 / 5
     assert result.brier_score == pytest.approx(((0.01 + 0.04 + 0.36) / 3 + (0.36 + 0.01) / 2) / 2)
     assert not result.beats_chance
     assert best_threshold(scores, is_case) == pytest.approx(0.3)

@@ -202,7 +202,7 @@ class Payload:
 
 
 def test_an_encoder_file_runs_no_code_and_a_missing_one_is_not_replaced(tmp_path):
-    with pytest.raises(InputError, match="No other encoder"):
+    with pytest.raises(InputError, match="No other model"):
         load_encoder(str(tmp_path), CPU)
     torch.save({"teacher": Payload(tmp_path / "ran")}, tmp_path / "model.pth")
     with pytest.raises(InputError, match="Convert it"):

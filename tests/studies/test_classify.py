@@ -12,9 +12,9 @@ from mandible_ml.cross_validation import Fold
 from mandible_ml.regions import SaliencyMap
 from mandible_ml.saliency import Explanation
 from mandible_ml.settings import ClassifierSettings
-from studies.classification import run_folds
 from studies.cohort import read_cohort
 from studies.demo import write_generated_cohort
+from studies.folds import run_folds
 from studies.prediction import predict_with
 from studies.saliency_files import saliency_tables
 from studies.settings import load_settings
@@ -42,6 +42,16 @@ def test_everybody_is_scored_once_beside_the_controls_and_marked_as_generated(st
     assert len(study.tables["saliency_regions"]) == 10 * 10
     assert study.tables["group_differences"].set_index("measure")["estimate"]["length_3d_mm"] < 0
     assert "Generated jaws" in (study.folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_jaw_under_two_names_stays_in_one_fold(study):
+    jaws = study.folder.parent / "jaws"
+    table = pd.read_csv(jaws / "cohort.csv").head(6)
+    pd.concat([table, table.assign(participant=table["participant"] + "b")]).to_csv(jaws / "twice.csv", index=False)
+    settings = load_settings(overrides={"classifier": TINY | {"shuffled_control": False, "final_fit": False}})
+    twice = run_study(read_cohort(jaws / "twice.csv"), jaws / "out", stages=["classify"], settings=settings, workers=1)
+    first, second = twice.tables["predictions"]["fold"].to_numpy().reshape(2, -1)
+    assert first.tolist() == second.tolist()
 
 
 def test_a_saved_model_refuses_its_training_jaws_and_maps_a_new_one_in_its_own_coordinates(study, tmp_path):
