@@ -21,6 +21,7 @@ from cbct_synthesis.settings import SynthesisSettings
 from cbct_synthesis.training import warp
 from tmjlab.device import choose_device
 from tmjlab.errors import InputError
+from tmjlab.training import autocast
 
 COMPARED_PX = 64
 BAND_PX = (1.0, 2.5)  # the two Gaussians whose difference is compared
@@ -87,20 +88,22 @@ def nearest(
     window = COMPARED_PX - 2 * reach
 
     inner = slice(reach, -reach, STRIDE_PX)
-    targets = _unit(_band(references)[:, 0, inner, inner].to(device))
+    bands = _band(references)[:, 0]
+    targets = _unit(bands[:, inner, inner].to(device))
     best = torch.empty(len(images))
     for chosen in torch.arange(len(images)).split(QUERIES_AT_ONCE):
         copies = _band(images[chosen.numpy()]).to(device).repeat_interleave(2 * len(turns), dim=0)
         turned = warp(copies, poses[: len(copies), 0], torch.zeros(len(copies), 2), poses[: len(copies), 1])
         shifted = turned.unfold(2, window, 1).unfold(3, window, 1)[..., ::STRIDE_PX, ::STRIDE_PX]
         variants = _unit(shifted).view(len(chosen), -1, targets.shape[1])
-        found = [(variants @ part.T).max(dim=1) for part in targets.split(REFERENCES_AT_ONCE)]
+        with autocast(device, settings.mixed_precision):  # this only picks the candidates, and is most of the work
+            found = [(variants @ part.T).max(dim=1) for part in targets.split(REFERENCES_AT_ONCE)]
         likeness, pose = (torch.cat(each, dim=1) for each in zip(*found, strict=True))
         if owners:
             likeness[torch.tensor(owners[0][chosen.numpy(), None] == owners[1])] = -1
         rough, closest = likeness.topk(min(REFINED, len(references)), dim=1)
         posed = variants.take_along_dim(pose.gather(1, closest)[..., None], dim=1).flatten(0, 1).cpu()
-        fine = _refined(posed, _band(references[closest.flatten().cpu().numpy()])[:, 0], inner).view_as(rough)
+        fine = _refined(posed, bands[closest.flatten().cpu()], inner).view_as(rough)
         best[chosen] = fine.where(rough.cpu() > 0, 0).amax(dim=1)
     return (1 - best).numpy()
 

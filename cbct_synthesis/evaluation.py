@@ -1,6 +1,6 @@
 """Folders of samples against the held-out patients' slices, view by view."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,8 +10,8 @@ import torch
 
 from cbct_synthesis import folders
 from cbct_synthesis.features import load_encoder
-from cbct_synthesis.folders import ImageSet
-from cbct_synthesis.scores import score
+from cbct_synthesis.folders import LEAST_TEST_PATIENTS, ImageSet
+from cbct_synthesis.scores import ROWS_AT_ONCE, score
 from cbct_synthesis.settings import SynthesisSettings
 from tmjlab.errors import InputError
 from tmjlab.progress import progress_bar
@@ -22,7 +22,10 @@ REAL = "(training slices)"
 
 
 def evaluate_samples(slices: Path, samples: Sequence[Path], folder: Path, settings: SynthesisSettings) -> pd.DataFrame:
-    """Write scores.csv. Training slices are scored too, as many as the samples: no model should expect to beat them."""
+    """Write scores.csv. Training slices are scored too: no model should expect to beat them.
+
+    FID, precision and recall depend on the number of images, so every set gives as many as the smallest.
+    """
     folders.require_unused(folder)
     names = [path.resolve().name for path in samples]
     names = names if len(set(names)) == len(names) else [f"{name} ({number})" for number, name in enumerate(names, 1)]
@@ -33,36 +36,33 @@ def evaluate_samples(slices: Path, samples: Sequence[Path], folder: Path, settin
     real = folders.read_slices(slices, size_px := sizes.pop())
     for path in samples:
         folders.require_same_split(real, slices, path)
-    counts = pd.DataFrame({name: each.rows["view"].value_counts() for name, each in sets.items()})
-    for view, row in counts.iterrows():
-        if (held_out := len(real.where(split="test", view=str(view)).rows)) < LEAST_IMAGES:
-            raise InputError(
-                f"{slices}: has {held_out} {view} test slices, and scores need {LEAST_IMAGES}. Add patients, or raise "
-                "synthesis.test_share; then cut the slices and train again."
-            )
-        if row.min() < LEAST_IMAGES:
-            raise InputError(
-                f"{row.idxmin()}: has {row.min():.0f} {view} samples, and scores need {LEAST_IMAGES}. Draw more."
-            )
-    sets[REAL] = _some_training(real, counts.max(axis=1), settings.seed)
+    test = real.where(split="test")
+    counts = _counts(sets, test, slices, settings)
+    sets[REAL] = real.where(split="train")
 
-    encoder, test = load_encoder(settings, size_px), real.where(split="test")
+    encoder = load_encoder(settings, size_px)
     test_features, test_views = encoder.features(test.pixels), test.rows["view"].to_numpy()
     rows = []
     with progress_bar("Scoring", len(sets)) as advance:
         for name, images in sets.items():
-            for view, members in images.rows.groupby("view").indices.items():
-                features, same = encoder.features(images.pixels[members]), test_views == view
+            for view, count in counts.items():
+                chosen = images.rows[images.rows["view"] == view].sample(frac=1, random_state=settings.seed)[:count]
+                makers = chosen["patient"] if name == REAL else chosen.index.to_series()
+                if not _can_score(makers, settings):
+                    continue
+                features, same = encoder.features(images.pixels[chosen.index]), test_views == view
                 patients, known = pd.factorize(test.rows["patient"][same])
-                looks_like = test_views[torch.cdist(features, test_features).argmin(dim=1).numpy()]
+                scores = score(test_features[same], features, patients, settings.neighbours, pd.factorize(makers)[0])
+                nearest = [torch.cdist(part, test_features).argmin(dim=1) for part in features.split(ROWS_AT_ONCE)]
+                looks_like = test_views[torch.cat(nearest).numpy()]
                 rows.append(
                     {"samples": name, "view": view}
-                    | asdict(score(test_features[same], features, patients, settings.neighbours))
+                    | asdict(scores)
                     | {
                         "view_agreement": np.mean(looks_like == view) if not same.all() else np.nan,
                         "encoder": encoder.name,
                         "image_px": size_px,
-                        "n_samples": len(members),
+                        "n_samples": len(chosen),
                         "n_test": same.sum(),
                         "test_patients": len(known),
                         "data": "generated" if real.generated or images.generated else "scans",
@@ -73,9 +73,23 @@ def evaluate_samples(slices: Path, samples: Sequence[Path], folder: Path, settin
     return table
 
 
-def _some_training(real: ImageSet, counts: pd.Series, seed: int) -> ImageSet:
-    training = real.where(split="train")
-    shuffled = training.rows.sample(frac=1, random_state=seed)
-    wanted = shuffled["view"].map(counts).where(shuffled.groupby("view")["view"].transform("size") >= LEAST_IMAGES)
-    chosen = shuffled[shuffled.groupby("view").cumcount() < wanted]
-    return ImageSet(training.pixels[chosen.index], chosen.reset_index(drop=True), real.generated)
+def _counts(sets: Mapping[str, ImageSet], test: ImageSet, slices: Path, settings: SynthesisSettings) -> dict[str, int]:
+    """For each view, the samples in the smallest set that has any."""
+    counts = pd.DataFrame({name: each.rows["view"].value_counts() for name, each in sets.items()}).sort_index()
+    for view, row in counts.iterrows():
+        if not _can_score(patients := test.rows["patient"][test.rows["view"] == view], settings):
+            raise InputError(
+                f"{slices}: has {len(patients)} {view} test slices of {patients.nunique()} patients, and scores need "
+                f"{LEAST_IMAGES}, spread over {LEAST_TEST_PATIENTS}. Add patients, or raise synthesis.test_share; "
+                "then cut the slices and train again."
+            )
+        if row.min() < LEAST_IMAGES:
+            raise InputError(
+                f"{row.idxmin()}: has {row.min():.0f} {view} samples, and scores need {LEAST_IMAGES}. Draw more."
+            )
+    return {str(view): int(count) for view, count in counts.min(axis=1).items()}
+
+
+def _can_score(patients: pd.Series, settings: SynthesisSettings) -> bool:
+    """Each image needs its neighbours among other patients."""
+    return len(patients) >= LEAST_IMAGES and len(patients) - patients.value_counts().max() >= settings.neighbours

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 from PIL.PngImagePlugin import PngInfo
 from pydantic import BaseModel, ValidationError
 
@@ -23,7 +23,10 @@ type Pixels = NDArray[np.uint8]  # [row, column] or [image, row, column]
 
 ABOUT, SLICES_TABLE, SAMPLES_TABLE, SHEET = "about.json", "slices.csv", "samples.csv", "sheet.jpg"
 SHEET_COLUMNS, TILE_PX, CAPTION_PX = 12, 128, 16
-GENERATED = "From generated jaws, not from patients: of no clinical use."
+IMAGE_FORMATS = ("PNG", "JPEG", "TIFF", "BMP")  # Pillow would run Ghostscript on some others
+MAX_SIDE_PX = 2048
+LEAST_TEST_PATIENTS = 2  # one has no spread
+GENERATED = "Generated jaws went into it: of no clinical use."  # patients' scans may have, too
 SYNTHETIC = "Synthetic image, made by tmjlab. Not a scan of a patient, and not for diagnosis."
 UNCHECKED = "Synthetic image, made by tmjlab. NOT CHECKED for copies of patients: do not share."
 
@@ -110,6 +113,7 @@ def require_same_split(real: ImageSet, slices: Path, samples: Path) -> None:
 
 def read_slices(folder: Path, size_px: int) -> ImageSet:
     slices = _read_images(folder / SLICES_TABLE, "slices", size_px, patient=None, split=("train", "test"))
+    slices.rows["patient"] = slices.rows["patient"].str.upper()  # p1 and P1 are one person
     in_both = slices.rows.groupby("patient")["split"].nunique() > 1
     if in_both.any():
         raise InputError(
@@ -134,21 +138,30 @@ def _read_images(path: Path, command: str, size_px: int | None, **columns: Seque
         rows[column] = rows[column].str.casefold() if words else rows[column]
         if (bad := ~rows[column].isin(words) if words else rows[column] == "").any():
             raise InputError(f"{path}, row {bad.idxmax()}: {column} must be {' or '.join(words or ['filled in'])}.")
+    files = rows["file"].str.replace("\\", "/")
+    if (repeated := files.duplicated()).any():
+        raise InputError(f"{path}, row {repeated.idxmax()}: its file is listed twice. Keep one row.")
     images = []
-    for name in rows["file"]:
-        try:
-            with Image.open(path.parent / name) as image:
-                if image.mode not in ("L", "RGB", "RGBA", "P") or image.width != image.height:
-                    raise InputError(f"{path.parent / name}: not a square 8-bit image. Save it as one.")
-                size_px = size_px or image.width
-                images.append(resized(np.asarray(image.convert("L")), size_px))
-        except OSError as error:
-            raise InputError(f"{path.parent / name}: missing or damaged. Restore it, or remove its row.") from error
+    for name in files:
+        pixels = _read_image(path.parent / name)
+        images.append(resized(pixels, size_px := size_px or len(pixels)))
     about = read_about(path.parent)
     return ImageSet(np.stack(images), rows.reset_index(drop=True), bool(about and about.generated))
 
 
+def _read_image(path: Path) -> Pixels:
+    try:
+        with Image.open(path, formats=IMAGE_FORMATS) as image:
+            if image.mode in ("L", "LA", "RGB", "RGBA", "P") and image.width == image.height <= MAX_SIDE_PX:
+                return np.asarray(ImageOps.exif_transpose(image).convert("L"))
+    except Exception as error:  # each of Pillow's decoders fails in its own way
+        raise InputError(f"{path}: missing, damaged or not a PNG. Restore it, or remove its row.") from error
+    raise InputError(f"{path}: not a square 8-bit image of at most {MAX_SIDE_PX} pixels a side. Save it as one.")
+
+
 def resized(pixels: Pixels, size_px: int) -> Pixels:
+    if pixels.shape[-2:] == (size_px, size_px):
+        return pixels
     if pixels.ndim == 3:
         return np.stack([resized(image, size_px) for image in pixels])
     return np.asarray(Image.fromarray(pixels).resize((size_px, size_px), Image.Resampling.BICUBIC))

@@ -11,7 +11,7 @@ import pandas as pd
 from jinja2 import Template
 from scipy import stats
 
-from anatomy.model import Floats
+from anatomy.model import Floats, Indices
 from cbct_synthesis import folders
 from cbct_synthesis.settings import SynthesisSettings
 from tmjlab.errors import InputError
@@ -24,6 +24,8 @@ TOP_GRADE = 10
 ID_LETTERS, ID_LENGTH = "bcdfghjkmnpqrstvwxz", 10  # a spreadsheet takes these for no number, date or word
 EVERYONE = "(mean of raters)"
 LEAST_IMAGES = 5  # of each kind
+UPPER_QUANTILE = 0.975
+SHOWN = ("image_px", "data")  # columns of the key that say what the raters saw
 
 
 def write_rating_page(
@@ -43,9 +45,10 @@ def write_rating_page(
     for view in synthetic.rows["view"].unique():
         kinds = {"real": real.where(split="test", view=view), "synthetic": synthetic.where(view=view)}
         count = min(settings.rated_images, *(len(each.rows) for each in kinds.values()))
-        if count < LEAST_IMAGES:
+        if count < LEAST_IMAGES or kinds["real"].rows["patient"].nunique() < folders.LEAST_TEST_PATIENTS:
             raise InputError(
-                f"{slices} and {samples}: need {LEAST_IMAGES} {view} test slices and as many samples. Add more."
+                f"{slices} and {samples}: need {LEAST_IMAGES} {view} test slices of {folders.LEAST_TEST_PATIENTS} "
+                "patients, and as many samples. Add more."
             )
         picked = [(kind, each, index) for kind, each in kinds.items() for index in _spread(each.rows, rng)[:count]]
         for position in rng.permutation(len(picked)):
@@ -58,7 +61,7 @@ def write_rating_page(
                 {"image": name, "kind": kind, "view": view, "file": row["file"], "patient": row.get("patient")}
             )
     data = "generated" if real.generated or synthetic.generated else "scans"
-    folders.write_key(pd.DataFrame(listed).assign(data=data), key)
+    folders.write_key(pd.DataFrame(listed).assign(image_px=real.pixels.shape[-1], data=data), key)
     template = Template(files("cbct_synthesis").joinpath(PAGE).read_text(encoding="utf-8"), autoescape=True)
     write_text(folder / PAGE, template.render(images=shown, regions=REGIONS, top_grade=TOP_GRADE))
     return key
@@ -72,7 +75,8 @@ def _spread(rows: pd.DataFrame, rng: np.random.Generator) -> pd.Index:
 
 def read_ratings(key: Path, paths: Sequence[Path]) -> pd.DataFrame:
     """A row for each rater and image, with the key's columns. Every rater must have rated every image."""
-    answers = read_table(key, ["image", "kind", "view"]).cells.set_index("image")
+    cells = read_table(key, ["image", "kind", "view", "patient"]).cells
+    answers = cells.filter(["image", "kind", "view", "patient", *SHOWN]).set_index("image")
     counts = pd.crosstab(answers["view"], answers["kind"])
     if list(counts) != ["real", "synthetic"] or counts.min(axis=None) < LEAST_IMAGES or not answers.index.is_unique:
         raise InputError(f"{key.name}: not a whole key. Give the file that `tmjlab cbct rating-page` wrote.")
@@ -105,40 +109,58 @@ def read_ratings(key: Path, paths: Sequence[Path]) -> pd.DataFrame:
 
 def analyse_ratings(ratings: pd.DataFrame, settings: SynthesisSettings) -> pd.DataFrame:
     """For each view and region: the raters together, then each alone. An image counts once, however many rated it."""
-    means = ratings.groupby(["image", "kind", "view"], as_index=False)[list(REGIONS)].mean().assign(rater=EVERYONE)
+    images = ratings.groupby(["image", "kind", "view", "patient"], as_index=False)
+    means = images[list(REGIONS)].mean().assign(rater=EVERYONE)
+    everything = pd.concat([means, ratings.sort_values(["rater", "image"])])
     rows = []
-    for (rater, view), own in pd.concat([means, ratings.sort_values(["rater", "image"])]).groupby(
-        ["rater", "view"], sort=False
-    ):
+    for (rater, view), own in everything.groupby(["rater", "view"], sort=False):
+        synthetic, real = (own[own["kind"] == kind] for kind in ("synthetic", "real"))
+        patients = pd.factorize(real["patient"])[0]
         for region in REGIONS:
-            synthetic, real = (own[region][own["kind"] == kind].to_numpy() for kind in ("synthetic", "real"))
-            rows.append({"rater": rater, "view": view, "region": region} | compare_grades(synthetic, real, settings))
-    return pd.DataFrame(rows).assign(**ratings.filter(["data"]).iloc[0])
+            found = compare_grades(synthetic[region].to_numpy(), real[region].to_numpy(), settings, patients)
+            rows.append({"rater": rater, "view": view, "region": region} | found)
+    return pd.DataFrame(rows).assign(**ratings.filter(SHOWN).iloc[0])
 
 
-def compare_grades(synthetic: Floats, real: Floats, settings: SynthesisSettings) -> dict[str, float]:
-    """Synthetic minus real. It is non-inferior if the 95% interval lies wholly above minus the margin."""
-    interval = stats.bootstrap(
-        (synthetic, real),
-        lambda one, other, axis: one.mean(axis) - other.mean(axis),
-        n_resamples=settings.bootstrap_draws,
-        method="percentile",
-        rng=settings.seed,
-    ).confidence_interval
+def compare_grades(
+    synthetic: Floats, real: Floats, settings: SynthesisSettings, patients: Indices | None = None
+) -> dict[str, float]:
+    """Synthetic minus real. It is non-inferior if the 95% interval lies wholly above minus the margin.
+
+    `patients` numbers each real image's patient, from 0. By default each image has its own.
+    """
+    rng, draws = np.random.default_rng(settings.seed), settings.bootstrap_draws
+    patients = np.arange(len(real)) if patients is None else patients
+    errors = _errors(synthetic, np.arange(len(synthetic)), draws, rng) - _errors(real, patients, draws, rng)
+    difference = synthetic.mean() - real.mean()
+    low, high = difference + np.quantile(errors, [1 - UPPER_QUANTILE, UPPER_QUANTILE])
     test = stats.mannwhitneyu(synthetic, real)
     return {
         "n_real": len(real),
+        "real_patients": patients.max() + 1,
         "n_synthetic": len(synthetic),
         "mean_real": real.mean(),
         "mean_synthetic": synthetic.mean(),
-        "difference": synthetic.mean() - real.mean(),
-        "ci_low": interval.low,
-        "ci_high": interval.high,
+        "difference": difference,
+        "ci_low": low,
+        "ci_high": high,
         "mann_whitney_u": test.statistic,
         "p_value": test.pvalue if np.ptp(np.r_[synthetic, real]) else 1.0,  # SciPy gives NaN where all grades tie
         "margin": settings.margin_grades,
-        "non_inferior": interval.low > -settings.margin_grades,
+        "non_inferior": low > -settings.margin_grades,
     }
+
+
+def _errors(grades: Floats, patients: Indices, draws: int, rng: np.random.Generator) -> Floats:
+    """Bootstrap errors of the mean. One patient's slices get like grades, so whole patients are drawn.
+
+    A bootstrap of a few is too narrow, so it is widened to Student's interval. One patient gives NaN.
+    """
+    sums, counts = np.bincount(patients, grades), np.bincount(patients)
+    drawn = rng.integers(len(sums), size=(draws, len(sums)))
+    freedom = len(sums) - 1 or np.nan
+    widening = (len(sums) / freedom) ** 0.5 * stats.t.ppf(UPPER_QUANTILE, freedom) / stats.norm.ppf(UPPER_QUANTILE)
+    return widening * (sums[drawn].sum(axis=1) / counts[drawn].sum(axis=1) - grades.mean())
 
 
 def write_rating_results(key: Path, paths: Sequence[Path], folder: Path, settings: SynthesisSettings) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from cbct_synthesis.storage import PRIVATE, RECIPE, REFERENCES, new_network, sav
 from cbct_synthesis.training import Trainer
 from tmjlab.device import choose_device
 from tmjlab.errors import InputError
-from tmjlab.progress import progress_bar
+from tmjlab.progress import console, progress_bar
 from tmjlab.tables import column_key
 from tmjlab.training import Checkpoint
 
@@ -53,6 +53,10 @@ def train_model(
         )
     training = folders.read_slices(slices, settings.image_px).where(split="train", **({"view": view} if view else {}))
     conditions, labels = _conditions(training, slices / folders.SLICES_TABLE, classes, settings)
+    if (patients := training.rows["patient"].nunique()) < settings.min_patients:
+        console.print(
+            f"Training on {patients} patients. With fewer than {settings.min_patients}, no sample is released."
+        )
 
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
         torch.manual_seed(settings.seed)
@@ -70,7 +74,7 @@ def train_model(
         _train(trainer, checkpoint, start, conditions)
     save_model(trainer.network, conditions, training, folder)
     checkpoint.path.unlink()
-    return Run(settings, training.rows["patient"].nunique(), len(labels), trainer.steps, start, private)
+    return Run(settings, patients, len(labels), trainer.steps, start, private)
 
 
 def _conditions(

@@ -1,16 +1,22 @@
-"""How near synthetic images come to real ones, and how much of their variety they cover, from their features."""
+"""How near synthetic images come to real ones, and how much of their variety they cover, from their features.
 
-import warnings
+KID, precision and recall are defined for independent images, and one patient's slices are alike. So an image is never
+paired with another of its own patient. With one slice a patient, these are the usual definitions.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torchmetrics.image.fid import FrechetInceptionDistance
-from torchmetrics.image.kid import KernelInceptionDistance, poly_kernel
+from torchmetrics.image.kid import poly_kernel
 
 from anatomy.model import Indices
 
-KID_SUBSET = 1000  # Bińkowski et al. 2018
+ROWS_AT_ONCE = 512
+
+type Measure = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -30,45 +36,45 @@ class _Given(nn.Identity):
         self.num_features = num_features
 
 
-def score(real: Tensor, synthetic: Tensor, patients: Indices, neighbours: int = 3) -> Scores:
-    """`patients` numbers each real image's patient, from 0."""
+def score(
+    real: Tensor, synthetic: Tensor, patients: Indices, neighbours: int = 3, synthetic_patients: Indices | None = None
+) -> Scores:
+    """`patients` numbers each real image's patient, from 0. `synthetic_patients` does so if those are real too."""
+    owners = torch.tensor(patients)
+    makers = torch.arange(len(synthetic)) if synthetic_patients is None else torch.tensor(synthetic_patients)
     fid = FrechetInceptionDistance(_Given(real.shape[1]))
-    with warnings.catch_warnings(action="ignore"):  # it always warns that it keeps the features in memory
-        kid = KernelInceptionDistance(_Given(real.shape[1]), subset_size=min(len(real), len(synthetic), KID_SUBSET))
-    for metric in (fid, kid):
-        metric.update(real, real=True)
-        metric.update(synthetic, real=False)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        mean_kid = float(kid.compute()[0])
+    fid.update(real, real=True)
+    fid.update(synthetic, real=False)
+    halves, variances = zip(_kid_half(real, owners, synthetic), _kid_half(synthetic, makers, real), strict=True)
     return Scores(
         float(fid.compute()),
-        mean_kid,
-        kid_standard_error(real, synthetic, patients),
-        _share_among(synthetic, real, neighbours),
-        _share_among(real, synthetic, neighbours),
+        sum(halves),
+        sum(variances) ** 0.5,
+        _share_among(synthetic, real, owners, neighbours),
+        _share_among(real, synthetic, makers, neighbours),
     )
 
 
-def kid_standard_error(real: Tensor, synthetic: Tensor, patients: Indices) -> float:
-    """To first order, over new patients and new samples. One patient's slices are alike, so they count as a cluster.
+def _kid_half(own: Tensor, patients: Tensor, other: Tensor) -> tuple[float, float]:
+    """One set's terms of KID (Bińkowski et al. 2018), and to first order the variance that new patients would give it.
 
     The spread over subsets that libraries report is no standard error: it vanishes as the subsets fill the sets.
     """
-    across = poly_kernel(real, synthetic)
-    variance = 0.0
-    for own, other, clusters in (
-        (real, across, torch.tensor(patients)),
-        (synthetic, across.T, torch.arange(len(synthetic))),
-    ):
-        within = poly_kernel(own, own).fill_diagonal_(0).sum(dim=1) / (len(own) - 1)
-        influence = 2 * (within - other.mean(dim=1)) / len(own)
-        sums = torch.bincount(clusters, influence - influence.mean())
-        variance += float(len(sums) * sums.var()) if len(sums) > 1 else float("nan")
-    return float(variance**0.5)
+    within = torch.cat([rows.nanmean(dim=1) for rows in _to_strangers(poly_kernel, own, patients)])
+    across = torch.cat([poly_kernel(rows, other).mean(dim=1) for rows in own.split(ROWS_AT_ONCE)])
+    terms = (within - across) / len(own)
+    influences = 2 * torch.bincount(patients, terms - terms.mean())
+    return float(terms.sum()), float(len(influences) * influences.var())
 
 
-def _share_among(queries: Tensor, support: Tensor, neighbours: int) -> float:
+def _share_among(queries: Tensor, support: Tensor, patients: Tensor, neighbours: int) -> float:
     """Within some support point's distance to its k-th neighbour (Kynkäänniemi et al. 2019)."""
-    radii = torch.cdist(support, support).kthvalue(neighbours + 1, dim=1).values
-    return float((torch.cdist(queries, support) <= radii).any(dim=1).double().mean())
+    radii = torch.cat([rows.kthvalue(neighbours).values for rows in _to_strangers(torch.cdist, support, patients)])
+    among = [(torch.cdist(rows, support) <= radii).any(dim=1) for rows in queries.split(ROWS_AT_ONCE)]
+    return float(torch.cat(among).double().mean())
+
+
+def _to_strangers(measure: Measure, features: Tensor, patients: Tensor) -> Iterator[Tensor]:
+    """All pairs, some rows at a time. Those of one patient are NaN, which sorts last."""
+    for rows, owners in zip(features.split(ROWS_AT_ONCE), patients.split(ROWS_AT_ONCE), strict=True):
+        yield measure(rows, features).masked_fill(owners[:, None] == patients, torch.nan)

@@ -9,7 +9,7 @@ from tmjlab.settings import Settings, constant
 View = Literal["sagittal", "coronal"]
 VIEWS: tuple[View, View] = ("sagittal", "coronal")
 
-# Table 2 of TMJCTGenerator 2026. It gives no depth, levels of attention or widths of the baselines: those are assumed.
+# Table 2 of Zhang et al. 2026. It gives no depth, levels of attention or widths of the baselines: those are assumed.
 PAPER_RECIPE = {
     "image_px": 256,
     "channels": (128, 256, 512, 512),
@@ -32,16 +32,16 @@ class SynthesisSettings(Settings):
     """The defaults are the small preset."""
 
     preset: Literal["auto", "small", "paper"] = constant(
-        "auto", "assumed", "paper is table 2 of TMJCTGenerator 2026; auto is paper on a GPU and small on a CPU"
+        "auto", "assumed", "paper is table 2 of Zhang et al. 2026; auto is paper on a GPU and small on a CPU"
     )
     device: Literal["auto", "cpu", "cuda"] = constant("auto", "numerical", "Where the networks run")
-    mixed_precision: bool = constant(True, "published", "bfloat16 where the hardware has it (TMJCTGenerator 2026)")
+    mixed_precision: bool = constant(True, "published", "bfloat16 where the hardware has it (Zhang et al. 2026)")
     seed: int = constant(0, "numerical", "Of the split, training, sampling and the bootstrap", ge=0, lt=2**32)
 
-    slice_px: int = constant(256, "published", "Side of a slice (TMJCTGenerator 2026)", ge=32, le=1024)
+    slice_px: int = constant(256, "published", "Side of a slice (Zhang et al. 2026)", ge=32, le=1024)
     field_mm: float = constant(40.0, "assumed", "Side of a slice: condyle, fossa and eminence", ge=20, le=80)
-    sagittal_slices: int = constant(7, "assumed", "For each joint; TMJCTGenerator has about 55", ge=1, le=200)
-    coronal_slices: int = constant(5, "assumed", "For each joint; TMJCTGenerator has about 25", ge=1, le=200)
+    sagittal_slices: int = constant(7, "assumed", "For each joint; Zhang et al. have about 55", ge=1, le=200)
+    coronal_slices: int = constant(5, "assumed", "For each joint; Zhang et al. have about 25", ge=1, le=200)
     sagittal_span_mm: float = constant(12.0, "assumed", "From the first sagittal slice to the last", gt=0, le=40)
     coronal_span_mm: float = constant(5.0, "assumed", "From the first coronal slice to the last", gt=0, le=40)
     soft_percentile: float = constant(30.0, "assumed", "Of a joint's grey values: soft tissue", ge=0, le=50)
@@ -50,7 +50,7 @@ class SynthesisSettings(Settings):
     min_bone_contrast: float = constant(
         0.08, "assumed", "Least brightness of the condyle over its surroundings, as a share of the scan's range", ge=0
     )
-    test_share: float = constant(0.2, "assumed", "Of patients; TMJCTGenerator holds out 39 in 387", ge=0, lt=1)
+    test_share: float = constant(0.2, "assumed", "Of patients; Zhang et al. hold out 39 in 387", ge=0, lt=1)
 
     model: Literal["diffusion", "cvae", "cdcgan"] = constant("diffusion", "published", "Or one of the two baselines")
     vae: str = constant("stabilityai/sd-vae-ft-mse", "assumed", "The frozen autoencoder: a hub name or a folder")
@@ -68,14 +68,14 @@ class SynthesisSettings(Settings):
     baseline_latent: int = constant(100, "published", "Size of the baselines' code (Radford et al. 2016)", ge=1)
 
     steps: int = constant(3000, "assumed", "Optimiser steps; 0 takes them from epochs", ge=0)
-    epochs: int = constant(200, "published", "Used where steps is 0 (TMJCTGenerator 2026)", ge=1)
+    epochs: int = constant(200, "published", "Used where steps is 0 (Zhang et al. 2026)", ge=1)
     batch_size: int = constant(32, "assumed", "Slices in a step", ge=2)
     learning_rate: float = constant(1e-3, "assumed", "AdamW's peak rate, between warm-up and cosine decay", gt=0)
     warmup_share: float = constant(0.03, "assumed", "Of the steps, in which the rate rises linearly", ge=0, lt=1)
-    max_gradient_norm: float = constant(1.0, "published", "Gradient clipping (TMJCTGenerator 2026)", gt=0)
+    max_gradient_norm: float = constant(1.0, "published", "Gradient clipping (Zhang et al. 2026)", gt=0)
     flip_chance: float = constant(0.0, "assumed", "Of a horizontal flip in training", ge=0, le=1)
-    rotation_deg: float = constant(5.0, "published", "Largest turn in training (TMJCTGenerator 2026)", ge=0, le=15)
-    shift_share: float = constant(0.05, "published", "Largest shift in training (TMJCTGenerator 2026)", ge=0, le=0.1)
+    rotation_deg: float = constant(5.0, "published", "Largest turn in training (Zhang et al. 2026)", ge=0, le=15)
+    shift_share: float = constant(0.05, "published", "Largest shift in training (Zhang et al. 2026)", ge=0, le=0.1)
     jitter: float = constant(0.05, "assumed", "Largest change of brightness and contrast in training", ge=0, le=0.5)
     cached_variants: int = constant(
         2, "assumed", "Versions of each slice that are encoded once, the first unchanged; 0 augments every batch", ge=0
@@ -105,9 +105,9 @@ class SynthesisSettings(Settings):
     )
     neighbours: int = constant(3, "published", "For precision and recall (Kynkäänniemi et al. 2019)", ge=1, le=9)
 
-    rated_images: int = constant(50, "published", "Real, and synthetic, of each view (TMJCTGenerator 2026)", ge=5)
-    bootstrap_draws: int = constant(5000, "published", "For the ratings' intervals (TMJCTGenerator 2026)", ge=100)
-    margin_grades: float = constant(1.0, "published", "Of non-inferiority (TMJCTGenerator 2026)", gt=0)
+    rated_images: int = constant(50, "published", "Real, and synthetic, of each view (Zhang et al. 2026)", ge=5)
+    bootstrap_draws: int = constant(5000, "published", "For the ratings' intervals (Zhang et al. 2026)", ge=100)
+    margin_grades: float = constant(1.0, "published", "Of non-inferiority (Zhang et al. 2026)", gt=0)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

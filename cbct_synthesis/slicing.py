@@ -15,6 +15,7 @@ from tmjlab.errors import AnatomyError, InputError
 CONDYLE_RADIUS_MM = 7.0
 LEAST_COVER = 0.5  # of a slice, by the scan
 BOTH_JOINTS_MM = 120.0  # a narrower scan may hold one joint, and then its middle is not the head's
+OFF_MIDLINE_MM = 25.0  # a condyle lies further than this from the middle of the head
 CHECK_THE_PLACE = "Points are LPS mm: change the signs of x and y of a point from 3D Slicer, which shows RAS."
 
 
@@ -53,7 +54,9 @@ def sites_of_mandible(mandible: Mandible) -> list[JointSite]:
 def site_at(volume: Volume, centre_mm: Floats, spans_mm: tuple[float, float] | None = None) -> JointSite:
     """Cut along the scanner's axes."""
     width_mm = np.abs(volume.steps_mm[:, 0]) @ volume.voxels.shape
-    side = "unknown" if width_mm < BOTH_JOINTS_MM else "left" if centre_mm[0] > volume.centre_mm[0] else "right"
+    leftward_mm = centre_mm[0] - volume.centre_mm[0]
+    known = width_mm >= BOTH_JOINTS_MM and abs(leftward_mm) > OFF_MIDLINE_MM
+    side = ("left" if leftward_mm > 0 else "right") if known else "unknown"
     return JointSite(side, centre_mm, spans_mm=spans_mm)
 
 
@@ -70,7 +73,7 @@ def site_in_range(volume: Volume, ranges: Indices) -> JointSite:
 def cut_joint(volume: Volume, site: JointSite, settings: SynthesisSettings) -> JointSlices:
     if not volume.oriented:
         raise InputError("The file does not say how it lies in the patient. Export it again from the DICOM series.")
-    place = f"({', '.join(f'{each:.0f}' for each in site.centre_mm)})"
+    place = f"({', '.join(f'{each:.4g}' for each in site.centre_mm)})"
     if not _within(volume, volume.to_indices(site.centre_mm)):
         raise AnatomyError(f"The condyle at {place} lies outside the scan. {CHECK_THE_PLACE}")
 
@@ -84,18 +87,18 @@ def cut_joint(volume: Volume, site: JointSite, settings: SynthesisSettings) -> J
     )
     normals, rightward = np.repeat([left, back], counts, axis=0), np.repeat([back, left], counts, axis=0)
     along = (np.arange(settings.slice_px) - (settings.slice_px - 1) / 2) * settings.field_mm / settings.slice_px
-    from_centre = (
-        (offsets[:, None] * normals)[:, None, None]
-        - along[:, None, None] * up
-        + along[:, None] * rightward[:, None, None]
-    )
-    indices = volume.to_indices(site.centre_mm + from_centre)
+    moves = offsets[:, None] * normals, -up, rightward
+    to_slice, down, across = (volume.to_indices(volume.origin_mm + each).T for each in moves)
+    middles = volume.to_indices(site.centre_mm)[:, None] + to_slice
+    # [axis of the volume, slice, row, column]
+    indices = middles[..., None, None] + down[:, None, None, None] * along[:, None] + across[..., None, None] * along
     values, covered = _interpolate(volume, indices), _within(volume, indices)
 
     # Scanners fill what lies outside their cylinder with one low value, which must not set the window.
     sparse = volume.voxels[::3, ::3, ::3]
-    scanned = covered & (ndimage.map_coordinates(volume.voxels, np.moveaxis(indices, -1, 0), order=0) > sparse.min())
-    near = values[scanned & (np.linalg.norm(from_centre, axis=-1) < CONDYLE_RADIUS_MM + np.abs(offsets).min())]
+    scanned = covered & (ndimage.map_coordinates(volume.voxels, indices, order=0) > sparse.min())
+    squared_mm2 = offsets[:, None, None] ** 2 + along[:, None] ** 2 + along**2
+    near = values[scanned & (squared_mm2 < (CONDYLE_RADIUS_MM + np.abs(offsets).min()) ** 2)]
     no_bone = AnatomyError(f"No bone at {place}. Give a grey-value scan and the middle of a condyle. {CHECK_THE_PLACE}")
     if not near.size or sparse.min() == sparse.max():
         raise no_bone
@@ -114,12 +117,13 @@ def cut_joint(volume: Volume, site: JointSite, settings: SynthesisSettings) -> J
 
 
 def _within(volume: Volume, indices: Floats) -> np.ndarray:
-    return np.asarray(((indices >= -0.5) & (indices <= np.array(volume.voxels.shape) - 0.5)).all(axis=-1))
+    inside = [(each >= -0.5) & (each <= count - 0.5) for each, count in zip(indices, volume.voxels.shape, strict=True)]
+    return np.asarray(np.all(inside, axis=0))
 
 
 def _interpolate(volume: Volume, indices: Floats) -> Floats:
     """By splines, of the box round the joint alone."""
-    flat = indices.reshape(-1, 3)
-    first, last = np.maximum(flat.min(axis=0) - 4, 0).astype(int), (flat.max(axis=0) + 5).astype(int)
+    flat = indices.reshape(3, -1)
+    first, last = np.maximum(flat.min(axis=1) - 4, 0).astype(int), (flat.max(axis=1) + 5).astype(int)
     box = volume.voxels[tuple(map(slice, first, last))]
-    return ndimage.map_coordinates(box, np.moveaxis(indices - first, -1, 0), np.float32, order=2, mode="mirror")
+    return ndimage.map_coordinates(box, indices - first[:, None, None, None], np.float32, order=2, mode="mirror")

@@ -17,8 +17,11 @@ from tmjlab.tables import column_key, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 POINT_COLUMNS = ("x_mm", "y_mm", "z_mm")
-READ_COLUMNS = {"volume", "patient", "participant", "mandible", "label", "side", "range", *POINT_COLUMNS}
+READ_COLUMNS = {"volume", "mandible", "label", "side", "range", *POINT_COLUMNS}
 WRITTEN_COLUMNS = {"file", "view", "offset_mm", "split"}
+PATIENT_COLUMN = re.compile(r"(patient|participant|subject)(_?(id|no|number|code))?")
+PATIENT_TAGS = ("PatientID", "PatientName", "PatientBirthDate")
+SIDE_WORDS = {"": ""} | {word: side for side in SIDES for word in (side, side[0])}
 MANDIBLE_NAME = re.compile(r"(.+)[._-]mandible\.(stl|obj|ply|vtk|vtp|nii|nii\.gz|nrrd|seg\.nrrd|mha)", re.IGNORECASE)
 
 
@@ -77,7 +80,9 @@ def dicom_patient(volume: Path) -> str:
         return ""
     with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote the header
         header = pydicom.dcmread(file, stop_before_pixels=True)
-        return str(header.get("PatientID") or f"{header.get('PatientName', '')}{header.get('PatientBirthDate', '')}")
+        # DICOM lets these be padded on either side, and pydicom strips only the end.
+        number, name, born = (str(header.get(tag) or "").strip() for tag in PATIENT_TAGS)
+    return (number or name.strip("^") + born).casefold()
 
 
 def _dicom_files(path: Path) -> Iterator[Path]:
@@ -107,21 +112,22 @@ def _mandible_beside(volume: Path) -> Path | None:
 
 
 def _listed(path: Path, keep: Sequence[str]) -> list[Source]:
-    if taken := sorted((READ_COLUMNS | WRITTEN_COLUMNS) & set(keep)):
+    if taken := [name for name in keep if name in READ_COLUMNS | WRITTEN_COLUMNS or PATIENT_COLUMN.fullmatch(name)]:
         raise InputError(f"{path.name}: the column {taken[0]!r} cannot be kept as a class. Choose or rename another.")
     has_points = set(POINT_COLUMNS) & set(read_table(path, ["volume"]).cells)
     table = read_table(path, ["volume", *keep, *(POINT_COLUMNS if has_points else ())])
     points = np.transpose([table.numbers(name) for name in POINT_COLUMNS]) if has_points else None
+    who = min(filter(PATIENT_COLUMN.fullmatch, table.cells), key=len, default=None)
     sources = []
     for position, (number, row) in enumerate(table.cells.iterrows()):
         point = np.full(3, np.nan) if points is None else points[position]
-        side, patient = row.get("side", "").casefold(), row.get("patient", row.get("participant"))
+        side, patient = row.get("side", "").casefold(), row.get(who)
         try:
             if not row["volume"] or patient == "":
                 raise InputError("the volume or the patient is empty. Fill it in.")
             if 0 < np.isnan(point).sum() < 3:
                 raise InputError(f"a point needs all of {', '.join(POINT_COLUMNS)}. Fill them in.")
-            if side not in ("", *SIDES):
+            if side not in SIDE_WORDS:
                 raise InputError(f"side is {side!r}. Write left or right, or leave it empty.")
             ranges = (parse_range(row["range"]),) if row.get("range") else ()
         except InputError as error:
@@ -134,7 +140,7 @@ def _listed(path: Path, keep: Sequence[str]) -> list[Source]:
                 ranges=ranges,
                 mandible=mandible if row.get("mandible") else _mandible_beside(volume) if volume.exists() else None,
                 label=row.get("label") or None,
-                side=side,
+                side=SIDE_WORDS[side],
                 patient=(patient or "").casefold(),
                 classes={name: row[name] for name in keep},
             )

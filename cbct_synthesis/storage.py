@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,11 @@ import safetensors
 import safetensors.numpy
 import safetensors.torch
 import torch
+from pydantic import BaseModel, field_validator
 
 from cbct_synthesis import folders
 from cbct_synthesis.baselines import ConditionalDcgan, ConditionalVae
 from cbct_synthesis.copies import COMPARED_PX
-from cbct_synthesis.diffusion import LatentDiffusion, load_unet, load_vae
 from cbct_synthesis.folders import About, ImageSet
 from cbct_synthesis.network import Network
 from cbct_synthesis.settings import VIEWS, SynthesisSettings
@@ -52,9 +53,28 @@ class Model:
     trained_on: dict[str, str]
 
 
+class _Details(BaseModel):
+    """Of a model's about.json."""
+
+    conditions: list[dict[str, str]]
+    settings: dict[str, Any]
+    references_sha256: str
+
+    @field_validator("conditions")
+    @classmethod
+    def _name_views(cls, conditions: list[dict[str, str]]) -> list[dict[str, str]]:
+        if not conditions or any(
+            each.get("view") not in VIEWS or each.keys() != conditions[0].keys() for each in conditions
+        ):
+            raise ValueError("each condition needs a view, and the same class column")
+        return conditions
+
+
 def new_network(conditions: int, settings: SynthesisSettings) -> Network:
     if settings.model in BASELINES:
         return BASELINES[settings.model](conditions, settings)
+    from cbct_synthesis.diffusion import LatentDiffusion, load_vae  # diffusers takes seconds to import
+
     return LatentDiffusion(conditions, settings, load_vae(settings.vae))
 
 
@@ -69,7 +89,7 @@ def save_model(network: Network, conditions: pd.DataFrame, training: ImageSet, f
     (folders.beside(folder, PRIVATE) / REFERENCES).write_bytes(references)
     folder.mkdir(parents=True, exist_ok=True)
     network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    if isinstance(network, LatentDiffusion):
+    if network.settings.model not in BASELINES:
         for part in ("unet", "vae", "scheduler"):
             getattr(network, part).save_pretrained(folder / part)
         write_text(folder / "model_index.json", json.dumps(PIPELINE, indent=2))
@@ -92,20 +112,31 @@ def load_model(folder: Path, settings: SynthesisSettings) -> Model:
     if not about or about.kind != "model":
         raise InputError(f"{folder}: not a finished model. Give a folder that `tmjlab cbct train` wrote, or resume it.")
     try:
-        given = settings.model_dump(exclude_unset=True, exclude=RECIPE)
-        settings = SynthesisSettings.model_validate(about.details["settings"] | given)
-        conditions = pd.DataFrame(about.details["conditions"])
+        stored = _Details.model_validate(about.details)
+        kept = {name: stored.settings[name] for name in RECIPE | SAMPLING}
+        settings = SynthesisSettings.model_validate(kept | settings.model_dump(exclude_unset=True, exclude=RECIPE))
         if settings.model in BASELINES:
-            network = new_network(len(conditions), settings)
+            network = new_network(len(stored.conditions), settings)
             network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
         else:
-            # A folder that does not exist would be taken for a name on the hub.
-            vae, unet = ((folder / part).resolve(strict=True) for part in ("vae", "unet"))
-            network = LatentDiffusion(len(conditions), settings, load_vae(vae), load_unet(unet))
-        digest = about.details["references_sha256"]
-    except (KeyError, ValueError, OSError, RuntimeError, safetensors.SafetensorError) as error:
+            network = _load_diffusion(folder, len(stored.conditions), settings)
+    except (KeyError, TypeError, ValueError, OSError, RuntimeError, safetensors.SafetensorError) as error:
         raise InputError(f"{folder}: the model is damaged or incomplete. Copy it again, or train again.") from error
-    return Model(network.to(choose_device(settings.device)), conditions, about.generated, digest, about.trained_on)
+    network.to(choose_device(settings.device))
+    return Model(network, pd.DataFrame(stored.conditions), about.generated, stored.references_sha256, about.trained_on)
+
+
+def _load_diffusion(folder: Path, conditions: int, settings: SynthesisSettings) -> Network:
+    from cbct_synthesis.diffusion import LatentDiffusion, load_unet, load_vae
+
+    # A folder that does not exist would be taken for a name on the hub.
+    vae, unet = ((folder / part).resolve(strict=True) for part in ("vae", "unet"))
+    if any(folder.glob("*/*.index*.json")):
+        raise ValueError("diffusers would unpickle the shards that an index names")
+    network = LatentDiffusion(conditions, settings, load_vae(vae), load_unet(unet))
+    if network.unet.config.encoder_hid_dim != conditions:
+        raise ValueError("the U-Net was trained on other conditions")
+    return network
 
 
 def load_references(folder: Path, model: Model) -> ImageSet:

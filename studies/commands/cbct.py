@@ -107,8 +107,6 @@ def train(
         f"Slices: {run.slices}. Patients: {run.patients}.\n"
         f"Sample sheets and what the copy check needs are in {run.private}. Share neither that nor the model."
     )
-    if run.patients < chosen.min_patients:
-        typer.echo(f"With fewer than {chosen.min_patients} patients, none of its samples will be released.", err=True)
 
 
 @app.command()
@@ -155,13 +153,14 @@ def evaluate(
 ) -> None:
     """FID, KID, precision and recall against the held-out patients, in scores.csv."""
     from cbct_synthesis.evaluation import evaluate_samples
+    from cbct_synthesis.folders import GENERATED
 
     real, *samples = _slices_first(folders)
     table = evaluate_samples(real, samples, out, _settings(settings, encoder=encoder))
     typer.echo(table.drop(columns=["encoder", "image_px", "test_patients", "data"]).round(3).to_string(index=False))
     typer.echo(f"Encoder: {table['encoder'][0]}. Compare scores only at one encoder, and FID only at equal counts.")
     if (table["data"] == "generated").any():
-        typer.echo("These are scores on generated jaws, not on patients.")
+        typer.echo(GENERATED)
 
 
 @app.command()

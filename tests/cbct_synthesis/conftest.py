@@ -54,19 +54,24 @@ def slices(write_slices, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
-    """Settings of tiny networks. The autoencoder is random, and shrinks by 8 as the real one does."""
+    """Settings of tiny, random networks. The autoencoder shrinks by 8 as the real one does."""
     from diffusers import AutoencoderKL
+    from transformers import Dinov2Config, Dinov2Model
 
     from cbct_synthesis.settings import SynthesisSettings
 
-    folder = tmp_path_factory.mktemp("Quixote") / "vae"
+    folder = tmp_path_factory.mktemp("Quixote")
     torch.manual_seed(0)
     blocks = {"down_block_types": ["DownEncoderBlock2D"] * 4, "up_block_types": ["UpDecoderBlock2D"] * 4}
-    AutoencoderKL(block_out_channels=[8] * 4, norm_num_groups=2, **blocks).save_pretrained(folder)
+    AutoencoderKL(block_out_channels=[8] * 4, norm_num_groups=2, **blocks).save_pretrained(folder / "vae")
+    torch.manual_seed(0)
+    config = Dinov2Config(hidden_size=16, num_hidden_layers=2, num_attention_heads=2, initializer_range=0.3)
+    Dinov2Model(config).save_pretrained(folder / "tiny-dino")
     return SynthesisSettings(
         device="cpu",
         mixed_precision=False,
-        vae=str(folder),
+        vae=str(folder / "vae"),
+        encoder=str(folder / "tiny-dino"),
         image_px=32,
         channels=(16,),
         baseline_channels=4,

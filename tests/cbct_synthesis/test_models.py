@@ -179,13 +179,44 @@ def test_nothing_is_released_that_cannot_be_checked(cbct, model, write_slices, t
     assert all(b"NOT CHECKED" in file.read_bytes() for file in (tmp_path / "out").glob("*.*g"))
 
 
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda details: details.update(settings=None),
+        lambda details: details["settings"].pop("prediction"),
+        lambda details: details["conditions"].pop(),
+        lambda details: details["conditions"][0].update(view="../axial"),
+    ],
+)
+def test_a_model_with_a_damaged_description_is_refused(model, tmp_path, spoil):
+    about = json.loads((model / "about.json").read_text())
+    spoil(about["details"])
+    (shutil.copytree(model, tmp_path / "model") / "about.json").write_text(json.dumps(about))
+    with pytest.raises(InputError, match="damaged"):
+        load_model(tmp_path / "model", ON_CPU)
+
+
+def test_no_pickle_in_a_models_folder_is_opened(model, tmp_path, monkeypatch):
+    unet = shutil.copytree(model, tmp_path / "model") / "unet"
+    torch.save(weights := load_model(model, ON_CPU).network.learnt.state_dict(), unet / "shard.bin")
+    index = {"metadata": {}, "weight_map": dict.fromkeys(weights, "shard.bin")}
+    (unet / "diffusion_pytorch_model.safetensors.index.json").write_text(json.dumps(index))
+    monkeypatch.setattr(torch, "load", lambda *_, **__: pytest.fail("unpickled"))
+    with pytest.raises(InputError, match="damaged"):
+        load_model(tmp_path / "model", ON_CPU)
+
+
 def test_bad_classes_and_splits_are_refused(cbct, slices, tmp_path):
     for column, cause in (("patient", "would portray"), ("grade", "no class column")):
         status, said = cbct("train", slices, "--classes", column, "-o", tmp_path / "model")
         assert (status, cause in said) == (2, True)
     leaky = shutil.copytree(slices, tmp_path / "leaky")
-    (leaky / "slices.csv").write_text((slices / "slices.csv").read_text().replace("test", "train", 1))
-    assert "both training and test" in cbct("train", leaky, "-o", tmp_path / "model")[1]
+    for old, new, cause in (
+        ("P0,sagittal,test", "p0,sagittal,train", "both training and test"),
+        ("\n0_sagittal_0.png", "\n9_sagittal_0.png", "listed twice"),
+    ):
+        (leaky / "slices.csv").write_text((slices / "slices.csv").read_text().replace(old, new, 1))
+        assert cause in cbct("train", leaky, "-o", tmp_path / "model")[1]
 
 
 def test_samples_are_compared_only_with_patients_that_the_model_never_saw(cbct, model, slices, tmp_path):

@@ -89,6 +89,7 @@ def test_a_rater_grades_reloads_and_saves(browser, page, cbct, tmp_path):
     assert "\n\"'=Zoë" in saved.read_text(encoding="utf-8")
     assert cbct("rating-results", key, saved, "-o", tmp_path)[0] == 0
     table = pd.read_csv(tmp_path / "turing_test.csv")
+    assert set(table["image_px"]) == {32}
     assert set(table["rater"]) == {EVERYONE, f"'{name}"}
     assert set(table[["region", "difference", "non_inferior"]].itertuples(index=False, name=None)) == {
         ("condyle", -10, False),
@@ -101,6 +102,17 @@ def test_the_interval_is_the_normal_one_and_decides_non_inferiority():
     near, far = (compare_grades(real - loss, real, SETTINGS) for loss in (0.5, 0.7))
     assert (near["ci_low"], near["ci_high"]) == pytest.approx((-0.5 - 0.392, -0.5 + 0.392), abs=0.025)
     assert (near["non_inferior"], far["non_inferior"]) == (True, False)
+
+
+def test_the_interval_holds_where_few_patients_supply_the_real_images():
+    rng, patients, settings = np.random.default_rng(0), np.arange(50) // 10, SynthesisSettings(bootstrap_draws=400)
+    covered = []
+    for _ in range(300):
+        synthetic, real = rng.normal(5, 1.4, 50), rng.normal(5, 1, 5)[patients] + rng.normal(0, 1, 50)
+        found = (compare_grades(synthetic, real, settings, each) for each in (patients, None))
+        covered.append([each["ci_low"] < 0 < each["ci_high"] for each in found])
+    by_patient, by_image = np.mean(covered, axis=0)
+    assert by_image < 0.8 < 0.92 < by_patient < 0.995
 
 
 def test_mann_whitney_of_two_sets_that_do_not_overlap():

@@ -6,7 +6,7 @@ from safetensors.torch import save_file
 from torchmetrics.image.kid import poly_mmd
 
 from cbct_synthesis.features import inception_backbone, load_encoder
-from cbct_synthesis.scores import kid_standard_error, score
+from cbct_synthesis.scores import score
 from cbct_synthesis.settings import SynthesisSettings
 from tmjlab.errors import InputError
 
@@ -37,9 +37,20 @@ def test_kids_standard_error_is_its_spread_over_new_patients():
     for seed in range(0, 600, 3):
         real = 0.8 * normal(seed, 20, 16)[patients] + 0.6 * normal(seed + 1, 120, 16)
         synthetic = normal(seed + 2, 120, 16) + 0.5
-        kids.append(float(poly_mmd(real, synthetic)))
-        errors.append(kid_standard_error(real, synthetic, patients))
+        found = score(real, synthetic, patients)
+        kids.append(found.kid)
+        errors.append(found.kid_se)
     assert np.mean(errors) == pytest.approx(np.std(kids), rel=0.2)
+
+
+def test_cutting_each_patient_more_densely_changes_no_score(monkeypatch):
+    """Were a patient's slices paired, a perfect model would get a precision of 0 and a KID well above 0."""
+    monkeypatch.setattr("cbct_synthesis.scores.ROWS_AT_ONCE", 32)
+    people, synthetic, patients = normal(0, 20, 8), normal(1, 100, 8), np.arange(100) // 5
+    sparse, dense = score(people, synthetic, np.arange(20), 1), score(people[patients], synthetic, patients, 1)
+    assert (dense.kid, dense.kid_se, dense.precision) == pytest.approx((sparse.kid, sparse.kid_se, sparse.precision))
+    assert abs(dense.kid) < 0.2 < float(poly_mmd(people[patients], synthetic))
+    assert dense.precision > 0.5
 
 
 def test_radimagenet_weights_are_loaded_and_named(tmp_path):
@@ -55,26 +66,22 @@ def test_radimagenet_weights_are_loaded_and_named(tmp_path):
         load_encoder(SynthesisSettings(encoder=str(path)), 64)
 
 
-def test_samples_of_the_wrong_view_score_worse(cbct, slices, tmp_path):
-    from transformers import Dinov2Config, Dinov2Model
-
-    torch.manual_seed(0)
-    config = Dinov2Config(hidden_size=16, num_hidden_layers=2, num_attention_heads=2, initializer_range=0.3)
-    Dinov2Model(config).save_pretrained(tmp_path / "tiny-dino")
+def test_samples_of_the_wrong_view_score_worse(cbct, slices, tiny, tmp_path):
     rows = pd.read_csv(slices / "slices.csv").query("split == 'train'")
     rows["file"] = [str(slices / file) for file in rows["file"]]
     for name, views in (("right", {}), ("wrong", {"sagittal": "coronal", "coronal": "sagittal"})):
         (tmp_path / name).mkdir()
-        rows[["file", "view"]].replace(views).to_csv(tmp_path / name / "samples.csv", index=False)
-    options = ("--encoder", tmp_path / "tiny-dino", "-o", tmp_path / "out")
+        rows[["file", "view"]][len(views) :].replace(views).to_csv(tmp_path / name / "samples.csv", index=False)
+    options = ("--encoder", tiny.encoder, "-o", tmp_path / "out")
     status, said = cbct("evaluate", tmp_path / "right", slices, tmp_path / "wrong", *options)
     assert (status, "tiny-dino at 112 px" in said) == (0, True)
     table = pd.read_csv(tmp_path / "out" / "scores.csv").set_index(["samples", "view"])
     assert set(table["encoder"]) == {"tiny-dino at 112 px"}
     assert set(table["test_patients"]) == {4}
+    assert set(table["n_samples"].xs("coronal", level="view")) == {28}  # two were left out of one folder
     assert (table.loc["wrong", ["fid", "kid"]] > table.loc["right", ["fid", "kid"]]).all(axis=None)
     assert table.loc["right", "view_agreement"].min() > 0.8 > 0.2 > table.loc["wrong", "view_agreement"].max()
-    pd.testing.assert_frame_equal(table.loc["right"], table.loc["(training slices)"], rtol=0.5, atol=0.1)
+    assert table["fid"]["right", "sagittal"] == pytest.approx(table["fid"]["(training slices)", "sagittal"])
 
     (external := tmp_path / "external").mkdir()
     rows.assign(split="test").to_csv(external / "slices.csv", index=False)

@@ -114,8 +114,8 @@ def test_the_mandible_gives_the_generated_condyles_unless_it_is_ras():
 
 def test_no_name_birth_date_or_id_reaches_the_output(cbct, tmp_path):
     clinic = tmp_path / f"{NAME}_{BORN}_{ID}"
-    for seed, patient in enumerate((ID, ID, ID + "2")):
-        write_dicom(ball(seed), clinic / f"{NAME}_{BORN}_{patient}" / f"{ID}_{seed}", patient)
+    for seed, patient in enumerate((ID, f" {ID}", ID + "2")):
+        write_dicom(ball(seed), clinic / f"{NAME}_{BORN}_{patient.strip()}" / f"{ID}_{seed}", patient)
     write_volume(ball(3), clinic / f"{NAME}_{BORN}_{ID}.nii.gz")
     (clinic / f"{NAME}_{BORN}_{ID}_damaged.nrrd").write_text("NRRD")
     out = tmp_path / "share" / "out"
@@ -157,6 +157,9 @@ def test_ids_follow_neither_names_nor_order_and_only_kept_columns_are_carried(cb
     assert sorted(table.groupby("patient")["djd"].first()) == ["no", "no", "no", "yes"]  # a and e are one scan
     assert set(table["side"]) == {"left"}
 
+    assert cbct("slices", tmp_path / "scans.csv", "-o", tmp_path / "finer")[0] == 0
+    assert (tmp_path / "finer.key.csv").read_text() == (tmp_path / "other.key.csv").read_text()
+
 
 def test_what_cannot_start_writes_nothing(cbct, tmp_path):
     write_volume(ball(), scan := tmp_path / "a.nrrd")
@@ -173,11 +176,30 @@ def test_what_cannot_start_writes_nothing(cbct, tmp_path):
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a.nrrd", "kept.csv"]
 
 
-def test_generated_scans_stay_marked_as_generated(cbct, tmp_path):
-    assert cbct("generate", "-n", 1, "-o", tmp_path / "scans")[0] == 0
-    assert cbct("slices", tmp_path / "scans", "-o", tmp_path / "out")[0] == 0
-    assert '"generated": true' in (tmp_path / "out" / "about.json").read_text()
-    assert set(pd.read_csv(tmp_path / "out" / "slices.csv")["side"]) == {"left", "right"}
+def cut_table(cbct, folder, text, *options):
+    (folder / "small.toml").write_text("[synthesis]\nslice_px = 32")
+    (folder / "scans.csv").write_text(text)
+    return cbct("slices", folder / "scans.csv", "--settings", folder / "small.toml", "-o", folder / "out", *options)
+
+
+@pytest.mark.parametrize("heading", ["Patient ID", "subject", "ParticipantNo."])
+def test_two_scans_of_one_person_stay_together_under_any_usual_heading(cbct, tmp_path, heading):
+    for seed in (0, 1):
+        write_volume(ball(seed), tmp_path / f"{seed}.nrrd")
+    text = f"volume,{heading},side\n0.nrrd,a1,L\n1.nrrd,A1,r"
+    assert "cannot be kept" in cut_table(cbct, tmp_path, text, "--at", "0,0,0", "--keep", heading)[1]
+    assert "Joints: 2. Patients: 1," in cut_table(cbct, tmp_path, text, "--at", "0,0,0")[1]
+
+
+def test_a_side_or_class_that_contradicts_the_rest_is_refused(cbct, tmp_path):
+    """Both condyles of a scan 144 mm wide, at x = 0 and 96. A point copied as RAS may land on the other one."""
+    write_volume(ball().with_voxels(np.tile(ball().voxels, 3)), tmp_path / "wide.nrrd")
+    assert (
+        "placed on the patient's right" in cut_table(cbct, tmp_path, "volume,side\nwide.nrrd,left", "--at", "0,0,0")[1]
+    )
+    text = "volume,joint,djd\nwide.nrrd,left,yes\nwide.nrrd,right,no"
+    assert "different classes" in cut_table(cbct, tmp_path, text, "--at", "0,0,0", "--keep", "djd")[1]
+    assert not (tmp_path / "out").exists()
 
 
 def test_both_joints_of_the_head_phantom(cbct, shared_data, tmp_path):
