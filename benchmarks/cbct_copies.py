@@ -1,20 +1,22 @@
 """How many planted copies the copy check withholds, and how many slices of unseen patients.
 
-./run python benchmarks/cbct_copies.py SLICES
+./run python benchmarks/cbct_copies.py [SLICES]
 
-No slice that is planted or shown here set a threshold. The second table goes further: its thresholds come from one
-half of the training patients, and the other half are the training set that is checked against.
+The slices are by default those of generated people. None that is planted or shown here set a threshold. The last column
+goes further: its thresholds come from one half of the training patients, and the other half are checked against.
 """
 
 import sys
 from dataclasses import replace
 from pathlib import Path
 
+import cbct_cohort
 import numpy as np
 import torch
 from scipy import ndimage
+from timing import table
 
-from cbct_synthesis.copies import COMPARED_PX, Calibration, are_copies, calibrate
+from cbct_synthesis.copies import COMPARED_PX, are_copies, calibrate
 from cbct_synthesis.folders import ImageSet, Pixels, read_slices
 from cbct_synthesis.network import to_images, to_pixels
 from cbct_synthesis.settings import SynthesisSettings
@@ -22,6 +24,7 @@ from cbct_synthesis.storage import new_network
 
 SETTINGS = SynthesisSettings(device="cpu")
 PLANTED = 60  # of each kind
+LEAST_WITHHELD = 0.95  # of them
 rng = np.random.default_rng(0)
 
 
@@ -41,27 +44,19 @@ def plant(originals: Pixels) -> dict[str, Pixels]:
     with torch.no_grad(), network.autocast():
         coded = to_pixels(network.decode(network.encode(to_images(warped, network.device))))
     return {
-        "flipped either way and shifted": changed(
+        "Flipped either way, and shifted": changed(
             originals, lambda image: np.roll(np.flip(image, rng.integers(2)), rng.integers(-4, 5, 2), (0, 1))
         ),
-        "new contrast, blur and noise": changed(
+        "New contrast, blur and noise": changed(
             originals, lambda image: rng.normal(ndimage.gaussian_filter(image, 0.7) * rng.uniform(0.7, 1.2) + 10, 8)
         ),
-        "flipped, turned and shifted by part of a pixel": warped,
-        "that, and through the VAE": coded,
+        "Flipped, turned, and shifted by part of a pixel": warped,
+        "That, and through the VAE": coded,
     }
 
 
 def subset(images: ImageSet, chosen: np.ndarray) -> ImageSet:
     return ImageSet(images.pixels[chosen], images.rows.iloc[chosen].reset_index(drop=True))
-
-
-def report(title: str, training: ImageSet, calibration: Calibration, cases: dict[str, ImageSet]) -> None:
-    print(f"\n{title}: thresholds", {view: round(value, 3) for view, value in calibration.thresholds.items()})
-    print("  median between patients", {view: round(value, 3) for view, value in calibration.medians.items()})
-    for name, images in cases.items():
-        withheld = are_copies(images, training, calibration, SETTINGS)
-        print(f"  {name}: {withheld.sum()} of {len(withheld)} withheld ({withheld.mean():.1%})", flush=True)
 
 
 def main(folder: Path) -> None:
@@ -71,11 +66,23 @@ def main(folder: Path) -> None:
     second_half = training.rows["patient"].isin(training.rows["patient"].unique()[::2]).to_numpy()
     originals = subset(training, rng.permutation(np.setdiff1d(np.flatnonzero(second_half), calibration.used))[:PLANTED])
     cases = {name: replace(originals, pixels=pixels) for name, pixels in plant(originals.pixels).items()}
-    cases[f"{unseen.rows['patient'].nunique()} unseen patients"] = unseen
-    report(f"{training.rows['patient'].nunique()} training patients", training, calibration, cases)
-    apart = calibrate(subset(training, np.flatnonzero(~second_half)), SETTINGS)
-    report("Calibrated on other patients", subset(training, np.flatnonzero(second_half)), apart, cases)
+    cases[f"Slices of {unseen.rows['patient'].nunique()} unseen people"] = unseen
+    half, others = (subset(training, np.flatnonzero(each)) for each in (second_half, ~second_half))
+    checks = (training, calibration), (half, calibrate(others, SETTINGS))
+    withheld = {name: [are_copies(images, *check, SETTINGS) for check in checks] for name, images in cases.items()}
+
+    whole, checked, calibrating = (each.rows["patient"].nunique() for each in (training, half, others))
+    table(
+        ("Withheld", f"Checked against {whole} people", f"Against {checked}, calibrated on the other {calibrating}"),
+        [(name, *(f"{each.sum()} of {len(each)}" for each in found)) for name, found in withheld.items()],
+    )
+    for view, threshold in calibration.thresholds.items():
+        print(
+            f"The {view} threshold is {threshold:.3f}, and the median between people {calibration.medians[view]:.3f}."
+        )
+    if min(each.mean() for name in list(cases)[:-1] for each in withheld[name]) < LEAST_WITHHELD:
+        sys.exit("The check let planted copies through.")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]) if sys.argv[1:] else cbct_cohort.slices())

@@ -1,6 +1,6 @@
 """Denoising against diffusers' own pipeline at 50 DDIM steps, and a training step against one that encodes its batch.
 
-./run python benchmarks/cbct_speed.py SLICES MODEL [SAMPLES_FOR_EACH_VIEW]
+./run python benchmarks/cbct_speed.py [SAMPLES_FOR_EACH_VIEW]
 
 Both samplers get the same weights, guidance, batches and first noise, and take turns. Times are CPU time.
 """
@@ -12,15 +12,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cbct_cohort
 import numpy as np
 import pandas as pd
 import torch
 from diffusers import DiffusionPipeline
+from timing import table
 
 from cbct_synthesis.features import load_encoder
 from cbct_synthesis.folders import ImageSet, read_slices
 from cbct_synthesis.network import to_pixels
-from cbct_synthesis.scores import kid_standard_error, score
+from cbct_synthesis.scores import score
 from cbct_synthesis.settings import SynthesisSettings
 from cbct_synthesis.storage import Model, load_model
 from cbct_synthesis.training import Trainer
@@ -36,12 +38,16 @@ def timed(name: str) -> Iterator[None]:
     seconds[name] += time.process_time() - start
 
 
+def compared(name: str, plain_s: float, own_s: float) -> tuple[str, ...]:
+    return name, f"{1e3 * plain_s:,.0f} ms", f"{1e3 * own_s:,.0f} ms", f"{plain_s / own_s:.1f}"
+
+
 @torch.no_grad()
-def sampling(model: Model, folder: Path, test: ImageSet, count: int) -> None:
+def sampling(model: Model, folder: Path, test: ImageSet, count: int) -> list[tuple[str, ...]]:
     network, settings = model.network.eval(), model.network.settings
     pipeline = DiffusionPipeline.from_pretrained(folder, text_encoder=None, tokenizer=None)
     pipeline.set_progress_bar_config(disable=True)
-    encoder = load_encoder(settings, settings.image_px)
+    encoder, rows = load_encoder(settings, settings.image_px), []
     for view, members in model.conditions.groupby("view").indices.items():
         codes = defaultdict(list)
         for seed, labels in enumerate(torch.tensor(np.resize(members, count)).split(BATCH)):
@@ -60,23 +66,28 @@ def sampling(model: Model, folder: Path, test: ImageSet, count: int) -> None:
                 codes["tmjlab"].append(network.draw_codes(labels, torch.Generator().manual_seed(seed)))
         real = test.where(view=view)
         features, patients = encoder.features(real.pixels), pd.factorize(real.rows["patient"])[0]
-        for name, batches in codes.items():
+        scores = []
+        for batches in codes.values():
             with timed("decoding"), network.autocast():
                 pixels = to_pixels(network.decode(torch.cat(batches)))
-            own = encoder.features(pixels)
-            scores, by_slice = (
-                score(features, own, patients),
-                kid_standard_error(features, own, np.arange(len(features))),
-            )
-            print(f"{view}, {name}: KID {scores.kid:.3f}, SE {scores.kid_se:.3f} ({by_slice:.3f} by slice)")
-    drawn = count * model.conditions["view"].nunique()
-    print(f"Encoder: {encoder.name}; {count} samples for each view")
-    print(f"Denoising, ms a sample: diffusers {1e3 * seconds['diffusers'] / drawn:.1f}", end="")
-    print(f", tmjlab {1e3 * seconds['tmjlab'] / drawn:.1f}, ratio {seconds['diffusers'] / seconds['tmjlab']:.1f}")
-    print(f"Decoding, ms a sample: {1e3 * seconds['decoding'] / drawn / 2:.0f}")
+            scores.append(score(features, encoder.features(pixels), patients))
+        rows.append(
+            (f"KID ± SE of {count} {view} samples", *(f"{each.kid:.1f} ± {each.kid_se:.1f}" for each in scores), "")
+        )
+    drawn = count * len(rows)
+    plain_s, own_s, decoding_s = (
+        seconds["diffusers"] / drawn,
+        seconds["tmjlab"] / drawn,
+        seconds["decoding"] / drawn / 2,
+    )
+    return [
+        compared("Denoising, a sample", plain_s, own_s),
+        compared("That, and the same decoder", plain_s + decoding_s, own_s + decoding_s),
+        *rows,
+    ]
 
 
-def training(model: Model, slices: ImageSet, steps: int = 3) -> None:
+def training(model: Model, slices: ImageSet, steps: int = 3) -> list[tuple[str, ...]]:
     pixels = slices.pixels[:32]
     cached, fresh = (Trainer(model.network, pixels, torch.zeros(len(pixels), dtype=torch.long)) for _ in range(2))
     with timed("cache"):
@@ -88,12 +99,15 @@ def training(model: Model, slices: ImageSet, steps: int = 3) -> None:
                 trainer.step(number)
     encoding, step = seconds["encoding"] / steps, seconds["cached"] / steps
     filling = seconds["cache"] * len(slices.pixels) / len(pixels) / cached.steps
-    print(f"Training, ms a step: encoding its batch {1e3 * encoding:.0f}, cached {1e3 * step:.0f}", end="")
-    print(f", ratio {encoding / step:.1f}; {encoding / (step + filling):.1f} with the cache's cost spread over the run")
+    return [
+        compared("A training step", encoding, step),
+        compared("That, with its share of filling the cache", encoding, step + filling),
+    ]
 
 
 if __name__ == "__main__":
-    loaded = load_model(Path(sys.argv[2]), SynthesisSettings(device="cpu"))
-    every = read_slices(Path(sys.argv[1]), loaded.network.settings.image_px)
-    sampling(loaded, Path(sys.argv[2]), every.where(split="test"), int(sys.argv[3]) if sys.argv[3:] else 100)
-    training(loaded, every.where(split="train"))
+    small = SynthesisSettings(preset="small", device="cpu")
+    loaded = load_model(trained := cbct_cohort.model(small), small)
+    every = read_slices(cbct_cohort.slices(), loaded.network.settings.image_px)
+    denoising = sampling(loaded, trained, every.where(split="test"), int(sys.argv[1]) if sys.argv[1:] else 100)
+    table(("CPU time", "Plain", "tmjlab", "Ratio"), denoising + training(loaded, every.where(split="train")))
