@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from anatomy.meshes import from_polydata, to_polydata
 from anatomy.model import SIDE_SIGN, JointGeometry, Mandible, Side, Surface
-from anatomy.surfaces import from_polydata, read_surface, to_polydata
+from anatomy.surfaces import read_surface
 from tmjlab.errors import InputError
 
 LPS_TO_JAW = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
-from scipy.sparse.linalg import LinearOperator, cg, spsolve
+from scipy.sparse.linalg import spsolve
 
 from anatomy.model import Floats, Mask
 from diffusion_metabolism.loading import Transport
+from diffusion_metabolism.network import Network
 from tmjlab.errors import OutOfRangeError, SolverError
 
 MAX_NEWTON_STEPS = 60
@@ -73,9 +73,7 @@ class SoluteBalance:
         exchange = self.transport.exchange_mm3_s[self.free]
         self._matrix = sparse.csr_array(rows[:, self.free] + sparse.diags_array(exchange))
         self._to_surface = exchange - rows @ self.transport.held.astype(float)
-        self._diagonal, self._next = self._matrix.diagonal(), np.minimum(self._matrix.diagonal(1), 0)
-        # Obtuse cells can make a row's neighbours outweigh it; the preconditioner must stay positive definite.
-        self._dominant = np.maximum(self._diagonal, -1.000001 * (np.r_[self._next, 0] + np.r_[0, self._next]))
+        self._network = Network(self._matrix)
 
     def _newton(self, values: Floats, source: Source, storage: Storage) -> Floats:
         supply = self._to_surface * self.transport.surface_mmol_l
@@ -85,9 +83,9 @@ class SoluteBalance:
             # An iterate may dip below zero, where the law continues along its tangent and so meets no pole.
             production, slope = source(np.maximum(trial, 0))
             made = self.volumes_mm3 * (production + slope * np.minimum(trial, 0))
-            residual = self._matrix @ trial + holding * (trial - storage.history_mmol_l) - supply - made
+            residual = self._network.times(trial) + holding * (trial - storage.history_mmol_l) - supply - made
             allowed = self.tolerance * (np.abs(made).sum() + holding @ np.abs(trial))
-            return residual, slope, allowed + ROUND_OFF * (self._diagonal @ np.abs(trial))
+            return residual, slope, allowed + ROUND_OFF * (self._network.diagonal @ np.abs(trial))
 
         residual, slope, allowed = imbalance(values)
         for _ in range(MAX_NEWTON_STEPS):
@@ -95,7 +93,7 @@ class SoluteBalance:
             if size <= allowed:
                 return values
             reduction = np.clip(0.3 * allowed / size, 1e-3, 0.3)
-            step = self._linear_solve(holding + self.volumes_mm3 * np.maximum(-slope, 0), residual, reduction)
+            step = self._network.solve(holding + self.volumes_mm3 * np.maximum(-slope, 0), residual, reduction)
             for damping in 0.5 ** np.arange(8):
                 trial = values - damping * step
                 residual, slope, allowed = imbalance(trial)
@@ -106,14 +104,6 @@ class SoluteBalance:
             f"The balance of {self.name} did not converge in {MAX_NEWTON_STEPS} Newton steps. Check that its rate law "
             "is smooth and has a steady state, or shorten the nutrient resolution's longest_step_s."
         )
-
-    def _linear_solve(self, added_diagonal: Floats, right: Floats, reduction: float) -> Floats:
-        """Conjugate gradients, preconditioned by exact solves along each column of points. Newton checks the result."""
-        shape = self._matrix.shape
-        diagonal, beside, _ = lapack.dpttrf(self._dominant + added_diagonal, self._next)
-        jacobian = LinearOperator(shape, lambda x: self._matrix @ x + added_diagonal * x, dtype=float)
-        columns = LinearOperator(shape, lambda x: lapack.dpttrs(diagonal, beside, x)[0], dtype=float)
-        return cg(jacobian, right, rtol=reduction, M=columns, maxiter=2000)[0]
 
     def _solve_exactly(self, block: Mask, values: Floats, source: Source, storage: Storage) -> Floats:
         """Solve directly at guarded points that iteration left a hair below zero.

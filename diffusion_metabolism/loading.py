@@ -13,6 +13,7 @@ from diffusion_metabolism.refinement import RefinedDisc
 from diffusion_metabolism.settings import SOLUTES, NutrientSettings
 from fem.layers import volumes_mm3
 from fem.results import DiscMesh, DiscState
+from fem.triangles import positive_share
 from tmjlab.errors import InputError
 
 # A point whose surroundings are a share s open exchanges through a film of conductance EDGE_FACTOR D √area s / (1 − s).
@@ -105,25 +106,16 @@ def _covered_shares(disc: DiscMesh, fine: RefinedDisc, areas_mm2: Floats, contac
     """
     face_areas = triangle_areas(Surface(disc.points_mm, disc.lower_triangles))
     averaging = _point_averaging(disc.lower_triangles, face_areas, len(disc.points_mm))
-    corners = np.sort((fine.interpolation @ (averaging @ contact_share))[fine.lower_triangles], axis=1).round(9)
+    corners = (fine.interpolation @ (averaging @ contact_share))[fine.lower_triangles].round(9)
     contact_mm2 = face_areas @ contact_share
     low, high = 0.0, 1.0
     for _ in range(CONTOUR_BISECTIONS):
         middle = (low + high) / 2
-        low, high = (middle, high) if areas_mm2 @ _shares_above(corners, middle) > contact_mm2 else (low, middle)
+        low, high = (middle, high) if areas_mm2 @ positive_share(corners - middle) > contact_mm2 else (low, middle)
     # Where the share is level, the enclosed area jumps between two contours.
-    outer, inner = _shares_above(corners, low), _shares_above(corners, high - 1e-12 * (high == 1))
+    outer, inner = positive_share(corners - low), positive_share(corners - (high - 1e-12 * (high == 1)))
     gap_mm2 = areas_mm2 @ (outer - inner)
     return inner + (outer - inner) * (np.clip((contact_mm2 - areas_mm2 @ inner) / gap_mm2, 0, 1) if gap_mm2 > 0 else 0)
-
-
-def _shares_above(sorted_corners: Floats, level: float) -> Floats:
-    """How much of each triangle lies above a level, for a field that is linear on it."""
-    least, middle, most = sorted_corners.T
-    with np.errstate(all="ignore"):
-        cap = (most - level) ** 2 / ((most - least) * (most - middle))
-        foot = (level - least) ** 2 / ((most - least) * (middle - least))
-    return np.select([level >= most, level >= middle, level > least], [0.0, cap, 1 - foot], 1.0)
 
 
 def _point_averaging(simplices: Indices, sizes: Floats, points: int) -> sparse.csr_array:

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import basix
 import numpy as np
 
-from diffusion_metabolism.assembly import CELL_TYPES, Elements
+from diffusion_metabolism.assembly import Elements
 from diffusion_metabolism.kinetics import DEFAULT_KINETICS, Kinetics, compile_rates
 from diffusion_metabolism.loading import Loading, Transport, check_state, map_load, solute_transports
+from diffusion_metabolism.phantoms import block
 from diffusion_metabolism.refinement import refine
-from diffusion_metabolism.results import LoadResponse, NutrientMesh, NutrientResult, Snapshot, TimeCourse
+from diffusion_metabolism.results import LoadResponse, NutrientResult, Snapshot, TimeCourse
 from diffusion_metabolism.settings import SECONDS_PER_HOUR, SOLUTES, SPECIES, Episode, NutrientSettings
 from diffusion_metabolism.stepping import Metabolism, Solution
 from fem.results import DiscMesh, DiscState
@@ -73,9 +73,9 @@ def clenching(state: DiscState, episodes: Sequence[Episode]) -> list[Phase]:
 
 
 def warm_up() -> None:
-    """Compile every form. Call it before starting workers, which would race to fill dolfinx's cache."""
-    for corners, cell_type in CELL_TYPES.items():
-        Elements(NutrientMesh(basix.geometry(cell_type), np.arange(corners)[None]))
+    """Compile every form and kernel. Call it before starting workers, which would race to fill the same caches."""
+    for layered in (True, False):
+        solve_nutrients(block((0.5, 0.5, 0.5), (2, 2, 2), layered=layered), [])
 
 
 class DiscModel:

@@ -8,10 +8,13 @@ half the time of CHOLMOD's.
 import numpy as np
 from numba import njit
 from scipy import sparse
-from sksparse.cholmod import CholeskyFactor, CholmodNotPositiveDefiniteError
 
 from anatomy.model import Floats, Indices
+from fem.engines import importing_engines
 from tmjlab.errors import SolverError
+
+with importing_engines():
+    from sksparse.cholmod import CholeskyFactor, CholmodNotPositiveDefiniteError
 
 
 class Cholesky:

@@ -1,6 +1,7 @@
 """Contact and strain in the disc of one joint, under any number of loads."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -126,7 +127,7 @@ def summarise(joint: Joint, solver: ContactSolver, solution: Solution) -> Contac
     pulls_n = solution.spring_tension_n[:, None] * springs.directions
     on_condyle_n, on_skull_n = pulls_n[springs.on_condyle].sum(axis=0), pulls_n[~springs.on_condyle].sum(axis=0)
     transmitted_n = lower.force_n - on_condyle_n
-    return ContactResult(
+    result = ContactResult(
         side=joint.side,
         joint_geometry=joint.joint_geometry,
         joint_force_n=load_n,
@@ -150,8 +151,8 @@ def summarise(joint: Joint, solver: ContactSolver, solution: Solution) -> Contac
         disc=DiscState(
             load_direction=direction,
             displacement_mm=solution.displacement_mm[: len(disc.points_mm)].copy(),
-            strain=strain,
-            stress_mpa=stress,
+            strain=strain.astype(np.float32),
+            stress_mpa=stress.astype(np.float32),
             energy_density_mpa=energy,
             lower_pressure_mpa=lower.face_pressure_mpa,
             upper_pressure_mpa=upper.face_pressure_mpa,
@@ -159,3 +160,6 @@ def summarise(joint: Joint, solver: ContactSolver, solution: Solution) -> Contac
             upper_contact_share=upper.contact_share,
         ),
     )
+    if result.crushed:
+        return replace(result, peak_energy_density_mpa=np.nan, peak_pressure_mpa=np.nan, fossa_peak_pressure_mpa=np.nan)
+    return result

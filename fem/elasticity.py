@@ -3,15 +3,18 @@
 from functools import cache
 from typing import Any
 
-import basix.ufl
 import numpy as np
-import ufl
-from dolfinx import fem, mesh
-from mpi4py import MPI
 from scipy import sparse
 
 from anatomy.model import Floats, Indices
+from fem.engines import importing_engines
 from fem.problem import ContactProblem
+
+with importing_engines():
+    import basix.ufl
+    import ufl
+    from dolfinx import fem, mesh
+    from mpi4py import MPI
 
 type Expression = Any
 

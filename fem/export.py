@@ -14,8 +14,9 @@ from fem.joint import Joint
 from fem.problem import ContactProblem, owners
 from fem.results import ContactResult
 from fem.settings import SolverSettings
+from fem.vtu import write_grid
 from tmjlab.errors import InputError
-from tmjlab.files import atomic_path, write_text
+from tmjlab.files import write_text
 
 # Both formats have springs between two nodes. One this long keeps its direction, as the solver's springs do.
 SPRING_LENGTH_MM = 1000.0
@@ -24,8 +25,7 @@ FEBIO_STEPS_A_LOAD = 10
 
 
 def write_vtu(joint: Joint, result: ContactResult, path: Path) -> None:
-    with atomic_path(path) as partial:
-        contact_grid(joint, result).save(partial)
+    write_grid(contact_grid(joint, result), path)
 
 
 def contact_grid(joint: Joint, result: ContactResult) -> pv.UnstructuredGrid:
@@ -40,8 +40,8 @@ def contact_grid(joint: Joint, result: ContactResult) -> pv.UnstructuredGrid:
         ("contact_share", np.r_[state.lower_contact_share, state.upper_contact_share]),
     ):
         grid.point_data[name] = np.bincount(corners, np.repeat(values, 3), grid.n_points) / faces_at_point
-    grid.cell_data["strain"] = state.strain.reshape(-1, 9).astype(np.float32)
-    grid.cell_data["stress_mpa"] = state.stress_mpa.reshape(-1, 9).astype(np.float32)
+    grid.cell_data["strain"] = state.strain.reshape(-1, 9)
+    grid.cell_data["stress_mpa"] = state.stress_mpa.reshape(-1, 9)
     grid.cell_data["energy_density_mpa"] = state.energy_density_mpa
     grid.field_data["joint_force_n"] = result.joint_force_n * state.load_direction
     grid.field_data["joint_geometry"] = [result.joint_geometry]

@@ -10,13 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
-from sksparse.cholmod import cho_factor
 
 from anatomy.meshes import point_areas, triangle_areas
-from anatomy.model import Floats, Indices, Surface
+from anatomy.model import Floats, Surface
 from fem import search
+from fem.engines import importing_engines
 from fem.problem import ContactPair
 from fem.settings import SolverSettings
+from fem.triangles import neighbours, positive_share
+
+with importing_engines():
+    from sksparse.cholmod import cho_factor
 
 # Weighs pressure against gap in placing the edge of a contact between two nodes. Any value converges to the same area;
 # this one cancels the first-order error, on Hertz's problem and on joints alike.
@@ -33,18 +37,6 @@ def quadrature(divisions: int) -> Floats:
     ]
     three = 1 / 6 + np.eye(3) / 2
     return np.vstack([step + (three if sum(step) == divisions - 1 else 1 - three) for step in steps]) / divisions
-
-
-def neighbours(triangles: Indices) -> Indices:
-    """The triangle across the edge opposite each corner, or -1."""
-    ends = np.sort(np.stack([np.roll(triangles, -1, axis=1), np.roll(triangles, -2, axis=1)]), axis=0)
-    keys = (ends[0].astype(np.int64) << 32 | ends[1]).ravel()
-    order = np.argsort(keys)
-    same = keys[order[1:]] == keys[order[:-1]]
-    first, second = order[:-1][same], order[1:][same]
-    across = np.full(keys.size, -1, dtype=np.int32)
-    across[first], across[second] = second // 3, first // 3
-    return across.reshape(-1, 3)
 
 
 def surface_filter(surface: Surface, length_mm: float) -> Callable[[Floats], Floats]:
@@ -65,15 +57,6 @@ def surface_filter(surface: Surface, length_mm: float) -> Callable[[Floats], Flo
         return smoothed
 
     return smooth
-
-
-def positive_share(values: Floats) -> Floats:
-    """The share of each triangle in which a linear field, given at its corners (n, 3), is positive."""
-    low, middle, high = np.sort(values, axis=1).T
-    with np.errstate(divide="ignore", invalid="ignore"):
-        one_corner = high**2 / ((high - low) * (high - middle))
-        two_corners = 1 - low**2 / ((high - low) * (middle - low))
-    return np.select([high <= 0, middle <= 0, low < 0], [0, one_corner, two_corners], 1)
 
 
 @dataclass(frozen=True, eq=False)

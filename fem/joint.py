@@ -12,13 +12,13 @@ from anatomy.joint_settings import GenericJointSettings
 from anatomy.meshes import keep_triangles
 from anatomy.model import Floats, Indices, JointGeometry, JointLoad, Side, Surface
 from fem.cartilage import Cartilage, condylar_cartilage, fossa_cartilage
-from fem.interface import neighbours
 from fem.layers import Columns, stack, volumes_mm3
 from fem.measured import measured_disc, measured_fossa, seat_measured
 from fem.problem import ContactPair, ContactProblem, Material, Springs
 from fem.results import DiscMesh, Repair
 from fem.seating import CondyleFrame, GenericPose, gap_mm, settle
 from fem.settings import ContactSettings
+from fem.triangles import neighbours
 from tmjlab.errors import AnatomyError, InputError, OutOfRangeError
 
 type GeometryKind = Literal["generic", "measured_disc", "measured"]

@@ -37,14 +37,21 @@ def stack(levels_mm: Floats, triangles: Indices) -> tuple[Floats, Indices]:
     The triangles' normals point from the first sheet to the last. A volume is negative only where the sheets fold.
     """
     count = levels_mm.shape[1]
-    # Splitting every prism in the order of its node numbers makes neighbours agree on their shared diagonal.
-    a, b, c = np.sort(triangles, axis=1).T
-    prism = np.array([[a, b, c, c + count], [a, b, c + count, b + count], [a, a + count, b + count, c + count]])
-    prism = prism.transpose(0, 2, 1)
-    turned = (triangles < np.roll(triangles, -1, axis=1)).sum(axis=1) == 1
-    prism[:, turned] = prism[:, turned][..., [1, 0, 2, 3]]
-    tetrahedra = prism + count * np.arange(len(levels_mm) - 1)[:, None, None, None]
+    prisms = split_prisms(np.hstack([triangles, triangles + count]))
+    tetrahedra = prisms + count * np.arange(len(levels_mm) - 1)[:, None, None, None]
     return levels_mm.reshape(-1, 3), tetrahedra.reshape(-1, 4)
+
+
+def split_prisms(prisms: Indices) -> Indices:
+    """Tetrahedra (3, n, 4) that fill prisms (n, 6), each a triangle and then the one that its normal points to."""
+    # Splitting every prism in the order of its node numbers makes neighbours agree on their shared diagonal.
+    bases = prisms[:, :3]
+    order = np.argsort(bases, axis=1)
+    ordered = np.take_along_axis(prisms, np.hstack([order, order + 3]), axis=1)
+    tetrahedra = ordered[:, [[0, 1, 2, 5], [0, 1, 5, 4], [0, 3, 4, 5]]].transpose(1, 0, 2)
+    turned = (bases < np.roll(bases, -1, axis=1)).sum(axis=1) == 1
+    tetrahedra[:, turned] = tetrahedra[:, turned][..., [1, 0, 2, 3]]
+    return tetrahedra
 
 
 def volumes_mm3(points_mm: Floats, tetrahedra: Indices) -> Floats:

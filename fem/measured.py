@@ -4,7 +4,6 @@ Everything is in the condyle's frame. Heights are along the closing direction, o
 """
 
 import contourpy
-import gmsh
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
@@ -23,6 +22,7 @@ from anatomy.meshes import (
 )
 from anatomy.model import Floats, Indices, Mask, Surface
 from fem.cartilage import Cartilage
+from fem.engines import importing_engines
 from fem.layers import Columns
 from fem.rays import first_hits_mm, signed_distances_mm
 from fem.results import Repair
@@ -139,6 +139,9 @@ def _one_piece(present: Mask, middle_mm: Floats, limits: RepairSettings) -> tupl
 
 def _triangulate(outline_mm: Floats, size_mm: float) -> tuple[Floats, Indices]:
     """Fill a closed outline with anticlockwise triangles."""
+    with importing_engines():  # only here, so that a stored joint opens without it
+        import gmsh
+
     along = np.r_[0, np.linalg.norm(np.diff(outline_mm, axis=0), axis=1).cumsum()]
     stations = np.linspace(0, along[-1], max(8, round(along[-1] / size_mm)), endpoint=False)
     gmsh.initialize(readConfigFiles=False, interruptible=False)

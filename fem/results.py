@@ -22,7 +22,7 @@ class DiscState:
 
     load_direction: Floats  # (3,) unit vector
     displacement_mm: Floats  # (points, 3)
-    strain: Floats  # (tetrahedra, 3, 3); negative in compression
+    strain: Floats  # (tetrahedra, 3, 3); negative in compression. Both tensors are in single precision
     stress_mpa: Floats  # (tetrahedra, 3, 3)
     energy_density_mpa: Floats  # (tetrahedra,)
     lower_pressure_mpa: Floats  # (lower_triangles,) mean over each face
@@ -72,5 +72,5 @@ class ContactResult:
 
     @property
     def crushed(self) -> bool:
-        """Whether a few elements are squeezed past their own thickness, so that the peak values mean nothing."""
+        """Whether an element is squeezed past its own thickness. The peak pressures and energy are then NaN."""
         return self.peak_compressive_strain >= 1

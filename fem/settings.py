@@ -57,7 +57,7 @@ class ContactSettings(SolverSettings):
         20.0, "assumed", "Forward lean from vertical of a constant joint force, toward the eminence", ge=-10, le=45
     )
     max_strain: float = constant(
-        0.7, "assumed", "Valid range: the compressive strain that 1% of the disc's volume may exceed", gt=0, le=1
+        0.6, "assumed", "Valid range: the compressive strain that 1% of the disc's volume may exceed", gt=0, le=1
     )
     generic: GenericJointSettings = GenericJointSettings()
     repair: RepairSettings = RepairSettings()

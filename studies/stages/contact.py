@@ -8,6 +8,7 @@ from anatomy.model import JointGeometry, Mandible, Side
 from fem.contact import solve_contact
 from fem.export import write_vtu
 from fem.joint import build_joint, constant_load
+from musculoskeletal.kinematics import CLOSED
 from studies.cohort import Participant
 from studies.results import LoadedJoint
 from studies.stages.job import Job, Outcome, scalars
@@ -42,6 +43,8 @@ def run(job: Job, outcome: Outcome, side: Side) -> LoadedJoint:
             write_vtu(joint, result, job.folder / "fields" / f"contact_{side}_{load_case}_{load_n:g}N.vtu")
     if crushed := [result.joint_force_n for result in results if result.crushed]:
         warning = f"From {min(crushed):.0f} N, a sharp lip of the {side} condyle crushes a few elements of the disc."
-        outcome.note("contact", "flag", f"{warning} Do not use that joint's peak values, and check its outline.")
+        outcome.note("contact", "flag", f"{warning} Those loads have no peak values. Check its outline.")
+    if any(bite.pose != CLOSED for bite in bites):
+        outcome.note("contact", "assumption", f"The {side} joint takes the recorded bite's force in its scanned pose.")
     outcome.note("contact", "repair", *(f"{side.capitalize()} joint, {repair}." for repair in joint.repairs))
     return LoadedJoint(joint, results[: len(bites)])

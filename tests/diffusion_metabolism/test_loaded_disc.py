@@ -10,12 +10,14 @@ import numpy as np
 import pytest
 import pyvista
 import sympy
-from dolfinx import jit
 
-from diffusion_metabolism.export import sagittal_section, to_grid, write_series
-from diffusion_metabolism.kinetics import DEFAULT_KINETICS, OXYGEN, equations_markdown
+from anatomy.meshes import triangle_areas
+from anatomy.model import Surface
+from diffusion_metabolism.export import sagittal_section, write_series
+from diffusion_metabolism.kinetics import DEFAULT_KINETICS, OXYGEN, equations_markdown, stoichiometric_kinetics
 from diffusion_metabolism.nutrients import Phase, solve_nutrients, solve_schedules, warm_up
 from diffusion_metabolism.phantoms import block, pressed
+from diffusion_metabolism.refinement import boundary_facets
 from diffusion_metabolism.results import cohort_normaliser, normalised_change_pct
 from diffusion_metabolism.settings import SOLUTES, SPECIES, NutrientSettings
 from tmjlab.errors import InputError, OutOfRangeError
@@ -151,11 +153,31 @@ def test_a_bite_in_two_parts_is_the_same_bite(disc, result):
         (sympy.Float(1e-3), OutOfRangeError, "takes up oxygen where none is left"),
         (sympy.Symbol("vmax") * OXYGEN, InputError, "oxygen_uptake uses vmax"),
         (1e-3 * sympy.log(OXYGEN - 1), InputError, "not finite"),
+        (1e-3 * sympy.I * OXYGEN, InputError, "not finite and real"),
+        (sympy.Function("exit")(OXYGEN), InputError, r"uses exit\(oxygen\)"),
+        (1e-3 * sympy.floor(OXYGEN), InputError, "cannot be evaluated"),
     ],
 )
 def test_an_impossible_rate_law_is_refused(disc, law, error, message):
     with pytest.raises(error, match=message):
         solve_nutrients(disc, [], SETTINGS, kinetics=replace(DEFAULT_KINETICS, oxygen_uptake=law))
+
+
+def test_a_rate_law_given_as_text_is_not_run(tmp_path):
+    text = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    with pytest.raises(InputError, match="oxygen_uptake is a str"):
+        replace(DEFAULT_KINETICS, oxygen_uptake=text)
+    with pytest.raises(InputError, match="glucose_uptake is a str"):
+        stoichiometric_kinetics(oxygen_uptake=OXYGEN, glucose_uptake=text)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_rate_law_may_have_corners_and_steps(disc):
+    plain, cornered = (
+        solve_nutrients(disc, [], SETTINGS, kinetics=replace(DEFAULT_KINETICS, oxygen_uptake=law / 100)).unloaded.mean
+        for law in (OXYGEN, sympy.Abs(OXYGEN) * sympy.Heaviside(1 - OXYGEN))
+    )
+    assert cornered == pytest.approx(plain)
 
 
 def test_a_sigmoid_rate_law_converges(disc):
@@ -176,6 +198,8 @@ def test_another_discs_state_is_refused(disc):
 
 
 def test_a_new_disc_compiles_nothing_after_warm_up(disc):
+    from dolfinx import jit  # after tmjlab, which starts MPI without its ports
+
     warm_up()
     cache = Path(jit.get_options()["cache_dir"])
     compiled = set(cache.glob("*.so"))
@@ -199,9 +223,18 @@ def test_a_series_reads_back_with_its_times_and_fields(result, tmp_path):
     reader.set_active_time_point(len(load.frames) - 1)
     grid = reader.read()[0]
     for solute in SOLUTES:
-        assert np.array_equal(grid[f"{solute}_mmol_l"], load.final.fields[solute])
+        assert grid[f"{solute}_mmol_l"] == pytest.approx(load.final.fields[solute], rel=1e-7)
     assert grid.volume == pytest.approx(result.volume_mm3, rel=1e-3)
-    assert to_grid(result.mesh).compute_cell_sizes()["Volume"].min() > 0
+    # Every release of VTK agrees on the order of a tetrahedron's corners, and not on a wedge's.
+    assert set(grid.celltypes) == {pyvista.CellType.TETRA}
+    assert grid.compute_cell_sizes()["Volume"].min() > 0
+    outside = boundary_facets(grid.cells_dict[pyvista.CellType.TETRA])
+    assert triangle_areas(Surface(grid.points, outside)).sum() < 250  # the disc's own surface, and no crack within
+
+
+def test_a_series_without_frames_is_refused(result, tmp_path):
+    with pytest.raises(InputError, match="keep_frames"):
+        write_series(result.mesh, (), tmp_path / "bite.pvd")
 
 
 def test_a_section_interpolates_a_linear_field_exactly(result):

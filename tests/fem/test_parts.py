@@ -15,10 +15,11 @@ from anatomy.meshes import area_vectors
 from anatomy.model import Surface
 from fem.blocks import block, press
 from fem.cholesky import Cholesky
-from fem.interface import Interface, positive_share, quadrature
+from fem.interface import Interface, quadrature
 from fem.layers import Columns, stack, volumes_mm3
 from fem.problem import Material, read_reference
 from fem.settings import SolverSettings
+from fem.triangles import positive_share
 from tmjlab.errors import InputError
 
 seeds = st.integers(0, 2**31)
