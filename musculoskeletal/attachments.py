@@ -51,25 +51,29 @@ def estimate_attachments(mandible: Mandible, settings: BiteSettings = DEFAULTS) 
     and the incisors.
     """
     marks, reference = mandible.landmarks, settings.reference_jaw
+    names, muscles = zip(*settings.muscles, strict=True)
+    opens = np.isin(names, OPENERS)[:, None]
     origins: Points = {}
     insertions: Points = {}
     for side in SIDES:
-        mirror = np.array([1.0, SIDE_SIGN[side], 1.0])
-        ramus = (
+        mirror, keys = np.array([1.0, SIDE_SIGN[side], 1.0]), [(name, side) for name in names]
+        points = mirror * [muscle.insertion_mm for muscle in muscles]
+        on_ramus = _on_bone(
+            points,
             mirror * np.array([reference.condyle_mm, reference.coronoid_mm, reference.gonion_mm]),
             np.array([marks.condyle_centre(side), marks.at("coronoid", side), marks.at("gonion", side)]),
         )
-        body = (
+        on_body = _on_bone(
+            points,
             mirror * np.array([reference.menton_mm, reference.molar_mm, reference.gonion_mm]),
             np.array([marks.at("menton"), marks.at("molar", side), marks.at("gonion", side)]),
         )
-        for name, muscle in settings.muscles:
-            origins[name, side] = _on_skull(mirror * muscle.origin_mm, marks, settings)
-            insertions[name, side] = _on_bone(mirror * muscle.insertion_mm, *(body if name in OPENERS else ramus))
+        insertions |= zip(keys, np.where(opens, on_body, on_ramus), strict=True)
+        origins |= zip(keys, _on_skull(mirror * [muscle.origin_mm for muscle in muscles], marks, settings), strict=True)
     return Attachments(origins, insertions, "estimated")
 
 
-def _on_bone(point: Floats, reference: Floats, own: Floats) -> Floats:
+def _on_bone(points: Floats, reference: Floats, own: Floats) -> Floats:
     """The affine map between two triangles. Distance from their plane scales with the root of their area."""
 
     def basis(corners: Floats) -> Floats:
@@ -77,10 +81,10 @@ def _on_bone(point: Floats, reference: Floats, own: Floats) -> Floats:
         normal = np.cross(*edges)
         return np.vstack([edges, normal / np.sqrt(np.linalg.norm(normal))])
 
-    return own[0] + np.linalg.solve(basis(reference).T, point - reference[0]) @ basis(own)
+    return own[0] + (points - reference[0]) @ np.linalg.solve(basis(reference), basis(own))
 
 
-def _on_skull(point: Floats, marks: Landmarks, settings: BiteSettings) -> Floats:
+def _on_skull(points: Floats, marks: Landmarks, settings: BiteSettings) -> Floats:
     condyle, incisor = np.array(settings.reference_jaw.condyle_mm), np.array(settings.reference_jaw.incisor_mm)
     reference_axes = triangle_axes(condyle, condyle * [1, -1, 1], incisor)
     reference_centre = condyle * [1, 0, 1]
@@ -90,7 +94,7 @@ def _on_skull(point: Floats, marks: Landmarks, settings: BiteSettings) -> Floats
     width = width_scale(marks, settings)
     length = (marks.at("incisor") - centre) @ axes[0] / np.linalg.norm(incisor - reference_centre)
     scale = width if settings.skull_scale == "condyle_width" else np.array([length, width, length])
-    return centre + (scale * (reference_axes @ (point - reference_centre))) @ axes
+    return centre + (scale * ((points - reference_centre) @ reference_axes.T)) @ axes
 
 
 def read_attachments(path: Path, mandible: Mandible, settings: BiteSettings = DEFAULTS) -> Attachments:
@@ -141,10 +145,11 @@ def _check_placement(path: Path, given: Attachments, mandible: Mandible, setting
         if gap_mm > settings.max_insertion_gap_mm:
             raise InputError(
                 f"{which} inserts {gap_mm:.0f} mm from the bone. Give points in mm in the axes of the mandible's file "
-                "(LPS, not RAS, for a label map), with the end on the mandible as the insertion."
+                "(LPS for a label map or a mesh from Slicer: negate x and y of RAS points), with the end on the "
+                "mandible as the insertion."
             )
-        if muscle not in OPENERS and SIDE_SIGN[side] * insertion[1] < 0:
-            raise InputError(f"{which} inserts on the other side of the jaw. Sides are the patient's: swap them.")
+        if muscle not in OPENERS and min(SIDE_SIGN[side] * end[1] for end in (origin, insertion)) < 0:
+            raise InputError(f"{which} has an end on the other side of the jaw. Sides are the patient's: swap them.")
         usual = estimated.origins_mm[muscle, side] - estimated.insertions_mm[muscle, side]
         if (origin - insertion) @ usual <= 0 or np.linalg.norm(origin - insertion - usual) > reach_mm:
             raise InputError(f"{which} does not run towards its place on the skull. Check its origin and its ends.")

@@ -172,7 +172,7 @@ def _imbalance(model: JawModel, motion: Kinematics, mechanics: Mechanics, tensio
 
 
 def _refusal(bite: str, force_n: float, demand: Demand, has_openers: bool) -> Exception:
-    remedy = "Check the pose and the bite's direction" + ("." if has_openers else ", or turn on the setting `openers`.")
+    remedy = "Check the pose and the bite's direction" + ("." if has_openers else ", or set openers = true in [bite].")
     possible = demand.bite_range_n()
     if possible is None:
         return OutOfRangeError(f"{bite} cannot be balanced by muscles that pull and joints that push. {remedy}")

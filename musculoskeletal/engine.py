@@ -65,7 +65,7 @@ def opensim_model(model: JawModel, *, with_muscles: bool = True) -> opensim.Mode
         muscle = _hill_muscle(line, model.settings.hill)
         muscle.addNewPathPoint("origin", built.getGround(), in_metres(line.origin_mm))
         muscle.addNewPathPoint("insertion", body, in_metres(line.insertion_mm))
-        built.addForce(muscle)
+        built.updForceSet().adoptAndAppend(muscle)  # addForce would finalise the whole model for each
     built.finalizeConnections()
     return built
 

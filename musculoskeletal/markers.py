@@ -6,11 +6,10 @@ from scipy.spatial.transform import Rotation
 from anatomy.model import Floats
 from musculoskeletal.attachments import triangle_axes
 from musculoskeletal.settings import MotionSettings
-from musculoskeletal.signal_files import Signals
+from musculoskeletal.signal_files import MM_PER_UNIT, Signals
 from tmjlab.errors import InputError
 from tmjlab.tables import column_key
 
-MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
 JAW_PREFIXES = ("jaw", "mand", "chin")
 HEAD_PREFIXES = ("head", "skull", "forehead")
 MIN_SPREAD_MM2 = 1.0  # of a cluster about its longest axis, without which it could spin about that axis unseen

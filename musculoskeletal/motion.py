@@ -7,14 +7,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from anatomy.model import Floats
+from musculoskeletal.channels import interpret
 from musculoskeletal.kinematics import COORDINATES, EULER_AXES, pose_fault
-from musculoskeletal.markers import MM_PER_UNIT, marker_tracks, track_jaw
+from musculoskeletal.markers import marker_tracks, track_jaw
 from musculoskeletal.sampling import Series, even_series
 from musculoskeletal.settings import BiteSettings, MotionSettings
-from musculoskeletal.signal_files import Signals, read_probe, read_signals
+from musculoskeletal.signal_files import DEGREES_PER_UNIT, MM_PER_UNIT, Signals, read_probe, read_signals
 from tmjlab.errors import InputError
 
-DEGREES_PER_UNIT = {"deg": 1.0, "degrees": 1.0, "rad": 180 / np.pi}
 ARTISYNTH_TO_JAW = np.array([[0.0, -1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, 1.0]])  # from x left, y back, z up
 PROBE_KINDS = re.compile("position|axis_?angle|orientation", re.IGNORECASE)
 
@@ -54,6 +54,14 @@ def _from_columns(signals: Signals) -> tuple[Floats, tuple[str, ...]]:
             raise InputError(
                 f"{signals.path.name}: the column {channel!r} needs a unit of {' or '.join(factors)}. "
                 f"Name it as {name}_{next(iter(factors))}."
+            )
+    # A column that is a motion under another name must not be read as no motion.
+    used = set(map(signals.find, COORDINATES))
+    for channel, unit in signals.units.items() if absent else ():
+        if unit in DEGREES_PER_UNIT | MM_PER_UNIT and channel not in used and not interpret(channel):
+            raise InputError(
+                f"{signals.path.name}: the column {channel!r} is none of {', '.join(COORDINATES)}, and "
+                f"{', '.join(absent)} not given. Rename or remove it, or give all six."
             )
     return poses, (f"{signals.path.name}: {', '.join(absent)} not given, and taken as zero.",) if absent else ()
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
 from scipy.signal import butter, sosfiltfilt
 
@@ -21,6 +22,7 @@ class Series:
     path: Path
     time_s: Floats  # evenly spaced
     values: Floats  # (samples, channels), with no gaps
+    bridged: NDArray[np.bool_]  # which of those values lie in a gap of the file
 
     @property
     def rate_hz(self) -> float:
@@ -69,7 +71,7 @@ def even_series(path: Path, time_s: Floats, channels: dict[str, Floats], setting
         time_s = clock
     else:
         clock = np.linspace(time_s[0], time_s[-1], min(round(np.ptp(time_s) / step_s) + 1, 10 * len(time_s)))
-    columns = []
+    columns, bridged = [], []
     for name, column in zip(channels, values.T, strict=True):
         known = np.isfinite(column)
         gaps_s = np.diff(time_s[known]) - step_s
@@ -79,4 +81,5 @@ def even_series(path: Path, time_s: Floats, channels: dict[str, Floats], setting
                 f" at most {settings.max_gap_s:g} s is bridged. Fill the gap, or trim the trial."
             )
         columns.append(np.interp(clock, time_s[known], column[known]))
-    return Series(path, clock, np.column_stack(columns))
+        bridged.append(gaps_s[np.searchsorted(time_s[known][1:-1], clock)] > step_s / 2)
+    return Series(path, clock, np.column_stack(columns), np.column_stack(bridged))

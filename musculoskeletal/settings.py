@@ -113,6 +113,7 @@ class EmgSettings(Settings):
     channels: dict[str, str] = constant(
         {}, "assumed", 'Channel to muscle, as "EMG1" = "masseter_left". If empty, channel names are interpreted'
     )
+    rectified: bool = constant(False, "assumed", "The EMG and its MVC come rectified or as envelopes: no high-pass")
     high_pass_hz: float = constant(30.0, "published", "Before rectifying; Sun et al. 2024", gt=0)
     low_pass_hz: float = constant(6.0, "published", "After rectifying; Sun et al. 2024", gt=0)
     filter_order: int = constant(2, "assumed", "Butterworth, run both ways: Sun et al.'s fourth order", ge=1, le=8)
@@ -160,6 +161,9 @@ class TrialSettings(Settings):
     min_rate_hz: float = constant(4.0, "assumed", "Slowest sampling of any recording", gt=0)
     max_duration_s: float = constant(1800.0, "numerical", "Longest recording", gt=0)
     force_channel: str = constant("", "assumed", "If empty, the channel named bite or force")
+    force_unit: Literal["", "N", "kN", "kgf", "lbf", "V", "mV"] = constant(
+        "", "assumed", "Of a force channel whose file states none; if empty, such a channel is refused"
+    )
     force_n_per_volt: float = constant(0.0, "assumed", "Calibration of a force channel in volts; 0 if unknown")
     force_noise_n: float = constant(2.0, "assumed", "Readings this far below zero count as no bite", ge=0)
     pattern_window: float = constant(0.15, "assumed", "A pattern averages forces within this share of it", gt=0, lt=1)

@@ -1,28 +1,38 @@
 """Recordings as laboratories save them: tables with a time column, .sto, Vicon's CSV, C3D, TRC and ArtiSynth probes."""
 
-import csv
 import re
-import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-import ezc3d
 import numpy as np
 import pandas as pd
 
 from anatomy.model import Floats
+from musculoskeletal.c3d import read_c3d
 from tmjlab.errors import InputError
 from tmjlab.tables import HEADER_SEARCH_ROWS, MAX_TABLE_BYTES, SEPARATORS, Table, column_key, read_table, read_text
 
 type Content = Literal["analog", "motion"]
 
-SECONDS_PER_UNIT = {"time_s": 1, "time_sec": 1, "time_seconds": 1, "time_ms": 1e-3, "t_s": 1, "time": 1, "seconds": 1}
-UNITS = {"v", "mv", "uv", "μv", "n", "kn", "kg", "kgf", "lb", "lbf", "mm", "cm", "m", "deg", "degrees", "rad"}
+SECONDS_PER_UNIT = {
+    **dict.fromkeys(("time_s", "time_sec", "time_seconds", "t_s", "seconds"), 1),
+    **dict.fromkeys(("time_ms", "time_msec", "time_milliseconds", "t_ms"), 1e-3),
+    "time": 1,  # in ms, a recording would be too slow or too long, and be refused
+}
+VOLTS_PER_UNIT = {"v": 1.0, "volts": 1.0, "mv": 1e-3, "uv": 1e-6, "μv": 1e-6}
+NEWTONS_PER_UNIT = {"n": 1.0, "newtons": 1.0, "dan": 10.0, "kn": 1e3}
+NEWTONS_PER_UNIT |= dict.fromkeys(("kg", "kgf"), 9.80665) | dict.fromkeys(("lb", "lbs", "lbf"), 4.448222)
+MM_PER_UNIT = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
+DEGREES_PER_UNIT = {"deg": 1.0, "degrees": 1.0, "rad": 180 / np.pi}
+UNITS = {*VOLTS_PER_UNIT, *NEWTONS_PER_UNIT, *MM_PER_UNIT, *DEGREES_PER_UNIT}
+# How the header of a .sto or .mot file gives the unit of its angles.
+STORAGE_ANGLES = {
+    **dict.fromkeys(("indegrees_yes", "indegrees_y", "angles_are_in_degrees"), "deg"),
+    **dict.fromkeys(("indegrees_no", "indegrees_n", "angles_are_in_radians"), "rad"),
+}
 VICON_SECTIONS = {"analog": "devices", "motion": "trajectories"}
-C3D_BLOCK = 512
-C3D_PROCESSORS = {84: ("<", 15), 85: ("<", 13), 86: (">", 12)}  # Intel, DEC, MIPS: byte order, scale's sign byte
 PROBE_HEADER = re.compile(r"\s*\S+\s+\S+\s+\S+\s*\n\s*(?:linear|cubic|step)\w*\s+\d+\s+(\S+)\s*\n", re.IGNORECASE)
 
 
@@ -85,16 +95,21 @@ def _read_timed_table(path: Path, clocks: Sequence[str]) -> Signals:
     keys = [key for key in table.cells if key not in SECONDS_PER_UNIT and table.holds_numbers(key)]
     units = {key: unit if (unit := key.rpartition("_")[2]) in UNITS and unit != key else "" for key in keys}
     units |= {key: unit for key, unit in stated.items() if unit}
-    if any(column_key(cell) == "endheader" for row in table.preamble for cell in row):
-        degrees = any(column_key(cell) == "indegrees_yes" for row in table.preamble for cell in row)
-        turns = dict.fromkeys(("yaw", "roll", "opening"), "deg" if degrees else "rad")
-        units |= turns | dict.fromkeys(("forward", "left", "up"), "m")
+    if "endheader" in (header := [column_key(cell) for row in table.preamble for cell in row]):
+        units = {key: unit or _storage_unit(key, header) for key, unit in units.items()}
     return Signals(
         path,
         table.numbers(clocks[0]) * seconds,
         {table.headings[key]: table.numbers(key) for key in keys},
         {table.headings[key]: units[key] for key in keys},
     )
+
+
+def _storage_unit(key: str, header: Sequence[str]) -> str:
+    """OpenSim's files are in SI units but for their angles, which have none here unless the header gives it."""
+    if key in ("yaw", "roll", "opening"):
+        return next((STORAGE_ANGLES[line] for line in header if line in STORAGE_ANGLES), "")
+    return "m" if key in ("forward", "left", "up") else "n" if "force" in key or "bite" in key else ""
 
 
 def _numbers(path: Path, rows: list[list[str]], first_row: int, names: Sequence[str]) -> list[Floats]:
@@ -109,8 +124,8 @@ def _numbers(path: Path, rows: list[list[str]], first_row: int, names: Sequence[
 
 def _signals(path: Path, time_s: Floats, names: Sequence[str], columns: Sequence[Floats], units: list[str]) -> Signals:
     """A repeated name is kept apart as 'name #2', so that no channel silently replaces another."""
-    counts = [names[: index + 1].count(name) for index, name in enumerate(names)]
-    names = [name if count == 1 else f"{name} #{count}" for name, count in zip(names, counts, strict=True)]
+    repeats = pd.Series(names).groupby(np.array(names)).cumcount()
+    names = [f"{name} #{count + 1}" if count else name for name, count in zip(names, repeats, strict=True)]
     stated = [column_key(unit) for unit in units] + [""] * len(names)
     return Signals(path, time_s, dict(zip(names, columns, strict=True)), dict(zip(names, stated, strict=False)))
 
@@ -118,10 +133,11 @@ def _signals(path: Path, time_s: Floats, names: Sequence[str], columns: Sequence
 def _read_vicon(path: Path, lines: list[str], titles: dict[int, str], section: str) -> Signals:
     """A section is its title, its rate, then rows of devices, names and units, and then the samples."""
     start = next((number for number, title in titles.items() if title == section), len(lines))
-    if len(lines) < start + 6:
-        raise InputError(f"{path.name}: this Vicon export has no {section.title()} section. Export it with one.")
     end = next((number for number in titles if number > start + 4), len(lines))
-    rows = list(csv.reader(lines[start:end], delimiter=max(SEPARATORS, key=lines[start + 3].count)))
+    if end < start + 6:
+        raise InputError(f"{path.name}: this Vicon export has no {section.title()} section. Export it with one.")
+    separator = max(SEPARATORS, key=lines[start + 3].count)
+    rows = [line.replace('"', "").split(separator) for line in lines[start:end]]
     rate_hz = _numbers(path, [rows[1][:1]], start + 2, ["rate"])[0]
     if not (len(rate_hz) and rate_hz[0] > 0):
         raise InputError(f"{path.name}, row {start + 2}: expected the sampling rate. Export the trial again.")
@@ -143,38 +159,12 @@ def _read_vicon(path: Path, lines: list[str], titles: dict[int, str], section: s
 
 def _read_c3d(path: Path, content: Content) -> Signals:
     try:
-        _check_c3d_size(path)
-        recording = ezc3d.c3d(str(path))
-    except (OSError, ValueError, RuntimeError, IndexError, struct.error) as error:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise ValueError(f"larger than the limit of {MAX_TABLE_BYTES >> 20} MB")
+        read = read_c3d(path, "ANALOG" if content == "analog" else "POINT")
+    except (OSError, ValueError) as error:
         raise InputError(f"{path.name}: not a readable C3D file ({error}). Export the trial again.") from error
-    header = recording["header"]["analogs" if content == "analog" else "points"]
-    group = recording["parameters"]["ANALOG" if content == "analog" else "POINT"]
-    names, units = list(group["LABELS"]["value"]), list(group["UNITS"]["value"])
-    if not names or header["frame_rate"] <= 0:
-        raise InputError(f"{path.name}: holds no {content} data. Export the trial with it.")
-    if content == "analog":
-        columns = recording["data"]["analogs"][0]
-    else:
-        columns = np.concatenate(recording["data"]["points"][:3].swapaxes(0, 1))
-        names, units = [f"{name} {axis}" for name in names for axis in "xyz"], units[:1] * len(columns)
-    time_s = (header["first_frame"] + np.arange(columns.shape[1])) / header["frame_rate"]
-    count = min(len(names), len(columns))
-    return _signals(path, time_s, names[:count], list(columns[:count]), units)
-
-
-def _check_c3d_size(path: Path) -> None:
-    """ezc3d takes a file cut short in its data for a shorter trial, and never returns from one cut before that."""
-    if (size := path.stat().st_size) > MAX_TABLE_BYTES:
-        raise ValueError(f"larger than the limit of {MAX_TABLE_BYTES >> 20} MB")
-    with path.open("rb") as file:
-        start = file.read(256 * C3D_BLOCK)
-    if start[1:2] != b"\x50" or (processor := start[(start[0] - 1) * C3D_BLOCK + 3]) not in C3D_PROCESSORS:
-        raise ValueError("it has no C3D header")
-    order, sign_byte = C3D_PROCESSORS[processor]
-    points, analogs, first, last, data_block = struct.unpack_from(f"{order}2x4H6xH", start)
-    word_bytes = 4 if start[sign_byte] & 0x80 else 2  # a negative scale marks floats
-    if size < (data_block - 1) * C3D_BLOCK + (last - first + 1) * (4 * points + analogs) * word_bytes:
-        raise ValueError("it is cut short")
+    return _signals(path, read["time_s"], read["names"].tolist(), list(read["columns"]), read["units"].tolist())
 
 
 def _read_trc(path: Path, lines: list[str]) -> Signals:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +11,14 @@ from numpy.typing import ArrayLike
 from anatomy.model import SIDES, Floats
 from musculoskeletal.balance import UP, BitePoint, ForceHistory, bite_site, solve_frames
 from musculoskeletal.channels import sources, spread_over_lines
-from musculoskeletal.emg import VOLTS_PER_UNIT, read_activations
+from musculoskeletal.emg import read_activations
 from musculoskeletal.kinematics import CLOSED, Kinematics, Pose
 from musculoskeletal.model import JawModel
 from musculoskeletal.motion import read_motion
 from musculoskeletal.sampling import MIN_SAMPLES, Series, even_series
 from musculoskeletal.settings import DEFAULTS, BiteSettings, TrialSettings
-from musculoskeletal.signal_files import read_signals
+from musculoskeletal.signal_files import NEWTONS_PER_UNIT, VOLTS_PER_UNIT, Signals, read_signals
 from tmjlab.errors import InputError, OutOfRangeError
-
-NEWTONS_PER_UNIT = {"": 1.0, "n": 1.0, "kn": 1e3, "kg": 9.80665, "kgf": 9.80665, "lb": 4.448222, "lbf": 4.448222}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +57,7 @@ def read_trial(
             f"{emg.name if emg else 'The trial'}: there is neither bite force nor motion to balance. Give one; "
             "if a channel of the EMG file holds the force, give that file as the bite force too."
         )
+    read = cache(read_signals)  # one file may be named twice
     smoothing = settings.trial.low_pass_hz, settings.emg.filter_order
     series: dict[str, Series] = {}
     muscles: tuple[str, ...] = ()
@@ -66,12 +66,12 @@ def read_trial(
         poses, assumptions = read_motion(motion, settings)
         series["motion"] = poses.filtered("lowpass", *smoothing)
     if bite_force:
-        series["force"] = _read_force(bite_force, settings.trial).filtered("lowpass", *smoothing)
+        series["force"] = _force_n(read(bite_force), settings.trial).filtered("lowpass", *smoothing)
         _check_force(series["force"], settings.trial)
     else:
         assumptions += (f"{named.name}: no bite force is given, so the jaw is taken to move freely.",)
     if emg:
-        muscles, series["emg"] = read_activations(emg, mvc, settings)
+        muscles, series["emg"] = read_activations(read(emg), read(mvc) if mvc else None, settings)
         assumptions += _stand_ins(emg, muscles)
 
     time_s = _common_clock(list(series.values()), settings.trial)
@@ -86,20 +86,24 @@ def read_trial(
     )
 
 
-def _read_force(path: Path, settings: TrialSettings) -> Series:
-    signals = read_signals(path)
+def _force_n(signals: Signals, settings: TrialSettings) -> Series:
+    path = signals.path
     if settings.force_channel:
         found = [channel] if (channel := signals.find(settings.force_channel)) else []
     else:
         found = [name for name in signals.channels if "bite" in name.casefold()]
         found = found or [name for name in signals.channels if "force" in name.casefold()]
-        found = found or [name for name in signals.channels if signals.units[name] == "n"]
+        found = found or [name for name in signals.channels if signals.units[name] in ("n", "newtons")]
     if len(found) != 1:
         raise InputError(
             f"{path.name}: found {len(found)} channels of bite force among {signals.listing()}. "
             "Name one bite_force_n, or choose it in the setting trial.force_channel."
         )
-    unit = signals.units[found[0]]
+    if not (unit := signals.units[found[0]] or settings.force_unit.casefold()):  # gauges read N, kgf, lbf or volts
+        raise InputError(
+            f"{path.name}: {found[0]!r} has no unit that is known. End its heading with N, kN, kgf, lbf or V, as in "
+            'bite_force_n, or set trial.force_unit = "N".'
+        )
     factor = NEWTONS_PER_UNIT.get(unit) or settings.force_n_per_volt * VOLTS_PER_UNIT.get(unit, 0)
     if not factor:
         raise InputError(

@@ -84,6 +84,7 @@ def test_a_table_in_the_scans_axes_gives_the_same_bite(scanned, table, tmp_path)
         (lambda t: t.assign(x_mm=-t.x_mm, y_mm=-t.y_mm), "from the bone"),
         (lambda t: t.replace({"origin": "insertion", "insertion": "origin"}), "from the bone"),
         (lambda t: t.replace({"left": "right", "right": "left"}), "other side"),
+        (lambda t: t.assign(side=t.side.mask(t.index.isin([5, 13]), t.side[::-1].to_numpy())), "other side"),
         (lambda t: t.iloc[1:], "left temporalis_anterior origin"),
         (lambda t: pd.concat([t, t.iloc[:1]]), "a second origin"),
         (lambda t: t.replace({"masseter_deep": "masseter"}), "unknown muscle 'masseter'"),

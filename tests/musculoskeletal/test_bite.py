@@ -212,7 +212,7 @@ def test_scaled_emg_keeps_its_pattern(jaw):
 
 def test_holding_the_mouth_open_needs_the_openers(jaw):
     pose = Pose(opening_deg=15, forward_mm=5, up_mm=-2)
-    with pytest.raises(OutOfRangeError, match="turn on the setting `openers`"):
+    with pytest.raises(OutOfRangeError, match="set openers = true"):
         solve_bite(build_model(jaw), 0, pose=pose)
     result = solve_bite(build_model(jaw, settings=BiteSettings(openers=True)), 0, pose=pose)
     assert len(result.muscle_names) == 34

@@ -119,6 +119,10 @@ def test_poses_carry_their_units(write_csv):
         assert "yaw, roll, left, up not given" in assumed[0]
     with pytest.raises(InputError, match="needs a unit"):
         read_motion(write_csv("bare.csv", time=TIME_S, opening=POSES[:, 2]), DEFAULTS)
+    with pytest.raises(InputError, match="needs a unit"):
+        read_motion(write_csv("old.mot", "\t", "endheader\n", time=TIME_S, opening=POSES[:, 1]), DEFAULTS)
+    with pytest.raises(InputError, match="'protrusion_mm' is none of"):
+        read_motion(write_csv("other.csv", time=TIME_S, opening_deg=POSES[:, 2], protrusion_mm=POSES[:, 3]), DEFAULTS)
     with pytest.raises(InputError, match="past the limit"):
         read_motion(write_csv("degrees.csv", time=TIME_S, opening_rad=POSES[:, 2]), DEFAULTS)
 

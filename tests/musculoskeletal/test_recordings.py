@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.ndimage import uniform_filter1d
 
 from musculoskeletal.bite import solve_bite
 from musculoskeletal.channels import interpret, spread_over_lines
 from musculoskeletal.emg import read_activations
-from musculoskeletal.generated import generate_recordings
+from musculoskeletal.generated import generate_emg, generate_recordings
 from musculoskeletal.settings import DEFAULTS, BiteSettings
 from musculoskeletal.signal_files import read_signals
 from musculoskeletal.trial import pattern_at, read_trial, solve_trial
@@ -30,6 +31,10 @@ def mvc(write_csv):
     return write_csv("mvc.csv", time_s=TIME_S, masseter_left_mv=2 * CLENCH)
 
 
+def envelope_of(emg, mvc, settings=DEFAULTS):
+    return read_activations(read_signals(emg), read_signals(mvc), settings)[1]
+
+
 def test_planted_activations_come_back(model, generated):
     recordings, trial = generated
     history = solve_trial(model, trial)
@@ -42,7 +47,7 @@ def test_planted_activations_come_back(model, generated):
 def test_the_mvc_is_the_best_clench(write_csv):
     time_s = np.arange(18000) / 2000
     clenches = write_csv("mvc.csv", time=time_s, LMM=np.concatenate([0.85 * CLENCH, CLENCH, 0.5 * CLENCH]))
-    _, envelope = read_activations(write_csv("emg.csv", time=TIME_S, LMM=0.3 * TONE), clenches, DEFAULTS)
+    envelope = envelope_of(write_csv("emg.csv", time=TIME_S, LMM=0.3 * TONE), clenches)
     assert envelope.values.mean() == pytest.approx(0.3, rel=0.005)
 
 
@@ -81,8 +86,40 @@ def test_the_filters_have_no_lag_and_the_stated_cut_offs(write_csv, mvc):
     # Each pass of a Butterworth filter keeps 1/√2 at its cut-off, and so both keep a half.
     slow, wave = np.sin(2 * np.pi * 30 * TIME_S), np.sin(2 * np.pi * 6 * TIME_S)
     for signal, expected in ((slow, 0.25 + 0 * wave), ((1 + 0.5 * wave) * TONE, 0.5 + 0.125 * wave)):
-        _, envelope = read_activations(write_csv("emg.csv", time=TIME_S, LMM=signal), mvc, DEFAULTS)
+        envelope = envelope_of(write_csv("emg.csv", time=TIME_S, LMM=signal), mvc)
         assert_allclose(envelope.values[1000:-1000, 0], expected[1000:-1000], atol=0.003)
+
+
+@pytest.mark.parametrize("window", [1, 40, 200])
+def test_rectified_emg_and_envelopes_are_read_only_as_such(write_csv, mvc, window):
+    def processed(name, level):
+        raw = generate_emg(level[:, None], np.random.default_rng(0)) - generate_emg(0 * level[:, None], np.random)
+        return write_csv(name, time=TIME_S, LMM=uniform_filter1d(np.abs(raw[:, 0]), window))
+
+    emg, clench = processed("emg.csv", np.full(6000, 0.2)), processed("clench.csv", 1.0 * (abs(TIME_S - 1.5) < 1.3))
+    with pytest.raises(InputError, match=r"emg\.csv: masseter_left is not raw EMG"):
+        envelope_of(emg, mvc)
+    settings = BiteSettings(emg={"rectified": True})
+    with pytest.raises(InputError, match=r"mvc\.csv: masseter_left swings below zero"):
+        envelope_of(emg, mvc, settings)
+    assert envelope_of(emg, clench, settings).values.mean() == pytest.approx(0.2, rel=0.02)
+
+
+def test_a_gap_in_the_emg_is_not_read_as_rest(write_csv, mvc):
+    lost = TIME_S % 0.5 > 0.35
+    for time_s, values in ((TIME_S, np.where(lost, np.nan, TONE)), (TIME_S[~lost], TONE[~lost])):
+        envelope = envelope_of(write_csv("emg.csv", time=time_s, LMM=values), mvc)
+        assert_allclose(envelope.values[200:-200], 0.5, rtol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("heading", "unit", "expected_n"),
+    [("Force (lbs)", "", 44.48), ("Bite [daN]", "", 100), ("force", "kgf", 98.07), ("force_n", "kgf", 10)],
+)
+def test_a_force_is_read_in_its_unit(write_csv, heading, unit, expected_n):
+    path = write_csv("force.csv", time=TIME_S[::20], **{heading: np.full(300, 10)})
+    trial = read_trial(bite_force=path, settings=BiteSettings(trial={"force_unit": unit}))
+    assert_allclose(trial.bite_force_n, expected_n, atol=0.01)
 
 
 def write_analogs(path, emg, force):
@@ -132,6 +169,15 @@ def test_a_c3d_file_cut_short_is_refused(tmp_path):
             read_signals(tmp_path / "a.c3d")
 
 
+def test_a_c3d_file_that_would_crash_its_reader_is_refused(tmp_path):
+    write_analogs(tmp_path / "a.c3d", TONE, TONE)
+    whole = (tmp_path / "a.c3d").read_bytes()
+    at = whole.index(b"LABELS") + 9  # the number of its dimensions
+    (tmp_path / "a.c3d").write_bytes(whole[:at] + b"\xff" + whole[at + 1 :])
+    with pytest.raises(InputError, match="not a readable C3D"):
+        read_signals(tmp_path / "a.c3d")
+
+
 def test_a_row_of_units_under_the_header_is_used(tmp_path):
     (tmp_path / "force.csv").write_text("Time;Force\n[ms];[kN]\n" + "".join(f"{10 * i};0,03\n" for i in range(101)))
     trial = read_trial(bite_force=tmp_path / "force.csv")
@@ -167,23 +213,25 @@ def test_ready_activations_need_no_mvc(write_csv):
     ],
 )
 def test_wrong_emg_is_refused(write_csv, mvc, columns, message):
-    force = write_csv("force.csv", time=TIME_S[::20], force=np.full(300, 30))
+    force = write_csv("force.csv", time=TIME_S[::20], force_n=np.full(300, 30))
     with pytest.raises(InputError, match=message) as refusal:
         read_trial(emg=write_csv("emg.csv", **columns), mvc=mvc, bite_force=force)
     assert "emg.csv" in str(refusal.value)
 
 
 def test_recordings_that_make_no_trial_are_refused(write_csv, mvc, tmp_path):
-    force = write_csv("force.csv", time=TIME_S, force=30 + TIME_S)
+    force = write_csv("force.csv", time=TIME_S, force_n=30 + TIME_S)
     twitch = write_csv("twitch.csv", time=TIME_S, LMM=TONE * (abs(TIME_S - 1) < 0.2))
-    (tmp_path / "text.c3d").write_text("time,force\n" * 100)
+    (tmp_path / "text.c3d").write_text("time,force_n\n" * 100)
     for files, message in (
         ({"emg": mvc, "bite_force": force}, "needs an MVC"),
         ({"emg": mvc, "mvc": mvc}, "neither bite force nor motion"),
         ({"mvc": mvc, "bite_force": force}, "without EMG"),
         ({"emg": mvc, "mvc": twitch, "bite_force": force}, "no steady clench"),
-        ({"bite_force": write_csv("minus.csv", time=TIME_S, force=-30 * TIME_S)}, "make biting positive"),
+        ({"bite_force": write_csv("minus.csv", time=TIME_S, force_n=-30 * TIME_S)}, "make biting positive"),
         ({"bite_force": write_csv("volts.csv", time=TIME_S, force_v=TIME_S)}, "force_n_per_volt"),
+        ({"bite_force": write_csv("bare.csv", time=TIME_S, force=TIME_S)}, "'force' has no unit"),
+        ({"bite_force": write_csv("kpa.csv", time=TIME_S, force_kpa=TIME_S)}, "'force_kpa' has no unit"),
         ({"bite_force": write_csv("two.csv", time=TIME_S, force_1=TIME_S, force_2=TIME_S)}, "found 2 channels"),
         ({"bite_force": tmp_path / "text.c3d"}, "not a readable C3D"),
         ({"bite_force": tmp_path / "absent.csv"}, "cannot be read"),
@@ -193,7 +241,7 @@ def test_recordings_that_make_no_trial_are_refused(write_csv, mvc, tmp_path):
 
 
 def test_a_trial_beyond_strength_names_its_time(model, write_csv):
-    trial = read_trial(bite_force=write_csv("force.csv", time=TIME_S[::20], force=300 * TIME_S[::20]))
+    trial = read_trial(bite_force=write_csv("force.csv", time=TIME_S[::20], force_n=300 * TIME_S[::20]))
     with pytest.raises(OutOfRangeError, match=r"force\.csv.* at 1\.\d\d s .*greatest possible bite"):
         solve_trial(model, trial)
 
@@ -231,7 +279,7 @@ def test_the_public_vicon_export_and_c3d_hold_the_same_emg(shared_data):
     for name, channel in (("vicon_export.csv", "EMG1"), ("trial.c3d", "Delt_ant.EMG1")):
         path = shared_data / "emg" / name
         settings = BiteSettings(emg={"channels": {channel: "masseter_left"}, "normalisation": "raw_peak"})
-        envelopes.append(read_activations(path, path, settings)[1])
+        envelopes.append(envelope_of(path, path, settings))
     assert envelopes[0].rate_hz == pytest.approx(2000)
     assert envelopes[0].values.shape == (11600, 1)
     assert envelopes[0].values.max() > 0.1
