@@ -1,32 +1,36 @@
 """From the mandible to muscle and joint forces at each bite force."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from anatomy.model import Mandible, Surface
 from musculoskeletal.attachments import read_attachments
-from musculoskeletal.balance import ForceHistory
+from musculoskeletal.balance import BITE_LANDMARKS
 from musculoskeletal.bite import BiteResult, solve_bite
 from musculoskeletal.export import save_analysis
 from musculoskeletal.model import JawModel, build_model
-from musculoskeletal.settings import DEFAULTS
+from musculoskeletal.settings import DEFAULTS, BiteSettings
 from musculoskeletal.trial import Trial, pattern_at, read_trial, solve_trial
 from studies.cohort import Participant
 from studies.pictures.trial import draw_trial
 from studies.settings import StudySettings
 from studies.stages.job import Job, Outcome
 from studies.stages.steps import RECORDINGS
+from tmjlab.errors import OutOfRangeError
 from tmjlab.tables import write_table
 
 NO_BONE = Surface(np.empty((0, 3)), np.empty((0, 3), int))
+OPENERS_ADDED = (
+    "The closers alone cannot balance all of the recording, so trial.csv also has the digastric and hyoid muscles. "
+    "The held bites do not."
+)
 
 
-def model_of(person: Participant, mandible: Mandible, settings: StudySettings) -> JawModel:
+def model_of(person: Participant, mandible: Mandible, settings: BiteSettings) -> JawModel:
     path = person.files.get("attachments")
-    return build_model(mandible, read_attachments(path, mandible, settings.bite) if path else None, settings.bite)
+    return build_model(mandible, read_attachments(path, mandible, settings) if path else None, settings)
 
 
 def trial_of(person: Participant, settings: StudySettings) -> Trial | None:
@@ -45,13 +49,20 @@ def held_bite(model: JawModel, force_n: float, trial: Trial | None, settings: St
 
 def run(job: Job, outcome: Outcome) -> dict[str, object]:
     mandible, protocol = job.earlier.of("measure")["mandible"], job.settings.protocol
-    model, trial = model_of(job.participant, mandible, job.settings), trial_of(job.participant, job.settings)
+    model, trial = model_of(job.participant, mandible, job.settings.bite), trial_of(job.participant, job.settings)
     bites = [held_bite(model, force_n, trial, job.settings) for force_n in protocol.bite_forces_n]
     if trial:
-        _write_trial(model, solve_trial(model, trial, at=protocol.bite_point), job.folder)
+        try:
+            _write_trial(model, trial, job)
+        except OutOfRangeError:  # a bite gauge holds the mouth open, and at rest the stretched closers must be opposed
+            if job.settings.bite.openers:
+                raise
+            with_openers = job.settings.bite.model_copy(update={"openers": True})
+            _write_trial(model_of(job.participant, mandible, with_openers), trial, job)
+            outcome.note("bite", "assumption", OPENERS_ADDED)
     save_analysis(model, bites[-1], job.folder / "opensim")
     outcome.note("bite", "assumption", *model.assumptions, *(trial.assumptions if trial else ()))
-    tooth = {"incisor": "incisor", "left-molar": "molar_left", "right-molar": "molar_right"}[protocol.bite_point]
+    tooth = BITE_LANDMARKS[protocol.bite_point]
     for bite in bites:
         load = {"bite_point": protocol.bite_point, "bite_force_n": bite.bite_force_n}
         for side, joint in bite.joint_loads.items():
@@ -84,7 +95,8 @@ def run(job: Job, outcome: Outcome) -> dict[str, object]:
     return {"bites": bites, "model": replace(model, bone=NO_BONE, settings=DEFAULTS)}
 
 
-def _write_trial(model: JawModel, history: ForceHistory, folder: Path) -> None:
+def _write_trial(model: JawModel, trial: Trial, job: Job) -> None:
+    history, folder = solve_trial(model, trial, at=job.settings.protocol.bite_point), job.folder
     columns = {"time_s": history.time_s, "bite_force_n": history.bite_force_n}
     for side, forces_n in history.joint_forces_n.items():
         columns[f"joint_force_{side}_n"] = np.linalg.norm(forces_n, axis=1)

@@ -94,7 +94,7 @@ def _bite(person: Participant, mandible: Mandible, trial: Trial | None, joint_ca
     for group in _alike(joint_cases, lambda each: (each.settings.bite, each.settings.sweep.operation)):
         with _attempt(group):
             settings, operated = group[0].settings, mandible
-            model = bite.model_of(person, mandible, settings)
+            model = bite.model_of(person, mandible, settings.bite)
             if (operation := settings.sweep.operation) != Operation():
                 operated = operate(mandible, operation, settings.anatomy)
                 model = after_operation(model, operated, operation)

@@ -26,7 +26,7 @@ def write_sweep(
     folder: StudyFolder,
     cohort: Cohort,
     settings: StudySettings,
-    workers: Pool | None,
+    workers: Pool,
     stage: str | None,
     vary: Mapping[str, Iterable[Any]],
 ) -> pd.DataFrame:
@@ -43,7 +43,7 @@ def write_uncertainty(
     folder: StudyFolder,
     cohort: Cohort,
     settings: StudySettings,
-    workers: Pool | None,
+    workers: Pool,
     stage: str | None,
     only: Iterable[str],
 ) -> pd.DataFrame:
@@ -61,7 +61,7 @@ def write_uncertainty(
 
 
 def write_what_if(
-    folder: StudyFolder, cohort: Cohort, settings: StudySettings, workers: Pool | None, stage: str
+    folder: StudyFolder, cohort: Cohort, settings: StudySettings, workers: Pool, stage: str
 ) -> pd.DataFrame:
     operation = settings.sweep.operation
     table = whatif.what_if(cohort, operation, stage=stage, settings=settings, workers=workers, pictures=folder.draft)

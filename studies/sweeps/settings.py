@@ -15,7 +15,8 @@ class Range(Settings):
     high: float
     # "times" multiplies the setting, evenly in the logarithm. "plus" is added to it.
     kind: Literal["absolute", "times", "plus"] = "absolute"
-    personal: bool = False  # each person has their own error; otherwise one value holds for everybody
+    # Each person has their own error, or else one value holds for everybody. None: see `SweepSettings.ranges`.
+    personal: bool | None = None
     basis: str = "Given by the user"
 
     @model_validator(mode="after")
@@ -63,14 +64,16 @@ RANGES: dict[str, Range] = {
         "nutrients.oxygen_half_saturation_mmol_l",
     ),
     "nutrients.oxygen_max_uptake_mmol_l_h": Range(
-        low=0.44, high=2.44, basis="The 95% confidence interval in the pig's disc; Kuo et al. 2011"
+        low=0.44, high=2.44, personal=False, basis="The 95% confidence interval in the pig's disc; Kuo et al. 2011"
     ),
 }
 
 
 class SweepSettings(Settings):
     operation: Operation = Operation()
-    ranges: dict[str, Range] = constant({}, "assumed", "Added to the ranges of an uncertainty analysis, or in place")
+    ranges: dict[str, Range] = constant(
+        {}, "assumed", "More or other ranges. Unless stated, one is `personal` if it is new or replaces such a range"
+    )
     measured_attachment_mm: float = constant(2.0, "assumed", "Doubt along each axis in measured attachments", gt=0)
     bite_force_n: float = constant(30.0, "published", "The bite of an uncertainty analysis; Sun et al. 2024", gt=0)
     samples: int = constant(128, "numerical", "Solves a person in an uncertainty analysis", ge=8, le=4096)

@@ -15,7 +15,7 @@ from studies.stages import with_prerequisites
 from studies.stages.chain import check_inputs, compile_solvers
 from studies.sweeps.cases import STAGES, Case, by_full_key, grid, last_stage
 from studies.sweeps.evaluate import OUTCOMES, evaluate, unsolved
-from studies.workers import Crash, Pool, default_workers, run_jobs
+from studies.workers import Crash, Pool, run_jobs
 from tmjlab.progress import progress_bar
 
 type Source = Path | str | Cohort
@@ -38,7 +38,7 @@ def sweep(
     *,
     stage: str | None = None,
     settings: StudySettings | None = None,
-    workers: Pool | None = None,
+    workers: Pool = None,
 ) -> pd.DataFrame:
     """One row for each participant, side and combination of the values in `vary`, whether or not it was solved.
 
@@ -76,7 +76,7 @@ def solve_cases(
     cases_of: Callable[[Participant], Sequence[Case]],
     stage: str,
     settings: StudySettings,
-    workers: Pool | None,
+    workers: Pool,
     work: Callable[[Batch], Rows] = solve_batch,
 ) -> pd.DataFrame:
     """A row for both joints of every case of every person, in that order, with the cohort's own columns."""
@@ -91,7 +91,7 @@ def solve_cases(
     prepare = partial(compile_solvers, settings) if stage != "bite" else None
     rows = {}
     with progress_bar(f"Batches of cases, to {stage}", len(batches)) as advance:
-        for batch, result in run_jobs(work, batches, workers or default_workers(), prepare, limit_s):
+        for batch, result in run_jobs(work, batches, workers, prepare, limit_s):
             if isinstance(result, Crash):
                 lost = {"status": "failed", "message": result.cause}
                 result = [each.row | lost for each in unsolved(batch.person, batch.cases)]

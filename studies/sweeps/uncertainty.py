@@ -15,10 +15,10 @@ from studies.cohort import Participant
 from studies.settings import StudySettings
 from studies.sweeps.cases import FORCE, Case, by_full_key, changed, last_stage, reaches, setting
 from studies.sweeps.evaluate import OUTCOMES
-from studies.sweeps.sensitivity import interval, rank_stability, sobol_indices, unit_samples
+from studies.sweeps.sensitivity import Indices, interval, rank_stability, sobol_indices, unit_samples
 from studies.sweeps.settings import RANGES, Range, SweepSettings
 from studies.sweeps.sweep import Rows, Source, as_cohort, outcomes_in, solve_cases
-from studies.workers import Crash, Pool, default_workers, run_jobs
+from studies.workers import Crash, Pool, open_workers, run_jobs
 from tmjlab.errors import InputError, SolverError
 
 LEAST_RANKED = 3
@@ -40,7 +40,7 @@ def uncertainty(
     *,
     stage: str | None = None,
     settings: StudySettings | None = None,
-    workers: Pool | None = None,
+    workers: Pool = None,
 ) -> Uncertainty:
     """Solve everybody at `settings.sweep.samples` draws from the ranges, as far as `stage`.
 
@@ -50,7 +50,7 @@ def uncertainty(
     settings = settings or StudySettings()
     options = settings.sweep
     added, words = by_full_key(options.ranges.items()), list(only)
-    ranges = _chosen(RANGES | added, words)
+    ranges = _chosen(RANGES | {key: _with_draw(key, each) for key, each in added.items()}, words)
     stage = last_stage([key for key in ranges if words or key in added], stage, "bite")
     ranges = {key: each for key, each in ranges.items() if reaches(key, stage)}
     described = _describe(ranges, settings)
@@ -68,13 +68,14 @@ def uncertainty(
             for number, values in enumerate([{key: setting(settings, key) for key in own}, *drawn])
         ]
 
-    samples = solve_cases(cohort, cases_of, stage, settings, workers)
-    people = [(name, shares[name], samples[samples["participant"] == name]) for name in shares]
     indices: dict[str, Rows] = {name: [] for name in shares}
-    for (name, *_), rows in run_jobs(partial(_indices, list(ranges), options), people, workers or default_workers()):
-        if isinstance(rows, Crash):
-            raise SolverError(f"The indices of {name} were lost. {rows.cause}")
-        indices[name] = rows
+    with open_workers(workers) as opened:
+        samples = solve_cases(cohort, cases_of, stage, settings, opened)
+        people = [(name, shares[name], own) for name, own in samples.groupby("participant", sort=False)]
+        for (name, *_), rows in run_jobs(partial(_indices, list(ranges), options), people, opened):
+            if isinstance(rows, Crash):
+                raise SolverError(f"The indices of {name} were lost. {rows.cause}")
+            indices[name] = rows
     joints = samples.groupby(["participant", "side"], sort=False)
     return Uncertainty(
         ranges=described,
@@ -83,6 +84,12 @@ def uncertainty(
         sensitivity=pd.DataFrame([row for rows in indices.values() for row in rows]),
         ranking=pd.DataFrame([row for name in outcomes_in(samples) for row in _ranking(samples, name, options)]),
     )
+
+
+def _with_draw(key: str, given: Range) -> Range:
+    """A range that does not say is drawn as the one that it replaces, or else in the way that flatters no ranking."""
+    personal = RANGES[key].personal if key in RANGES else True
+    return given.model_copy(update={"personal": personal}) if given.personal is None else given
 
 
 def _chosen(ranges: dict[str, Range], words: list[str]) -> dict[str, Range]:
@@ -141,11 +148,15 @@ def _intervals(joint: pd.DataFrame, options: SweepSettings) -> Rows:
 
 def _indices(keys: list[str], options: SweepSettings, person: tuple[str, Floats, pd.DataFrame]) -> Rows:
     (_, shares, samples), rows = person, []
+    fitted: dict[tuple[str, bytes], Indices] = {}  # both joints have one moment arm ratio
     for (_, joint), (stage, outcomes) in product(samples.groupby("side"), OUTCOMES.items()):
         upstream = [index for index, key in enumerate(keys) if reaches(key, stage)]
         for outcome in (name for name in outcomes if name in joint and upstream):
             values = joint[outcome].to_numpy(float)[1:]
-            found = sobol_indices(shares[:, upstream], values, (1 - options.coverage) / 2, options.max_unexplained)
+            if (same := (outcome, values.tobytes())) not in fitted:
+                tail = (1 - options.coverage) / 2
+                fitted[same] = sobol_indices(shares[:, upstream], values, tail, options.max_unexplained)
+            found = fitted[same]
             checks = {"unexplained": found.unexplained, "unsolved": int(np.isnan(values).sum())}
             start = _carried(joint) | {"outcome": outcome}
             rows += [

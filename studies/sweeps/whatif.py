@@ -24,7 +24,7 @@ def what_if(
     *,
     stage: str = "nutrients",
     settings: StudySettings | None = None,
-    workers: Pool | None = None,
+    workers: Pool = None,
     pictures: Path | None = None,
 ) -> pd.DataFrame:
     """One row for each participant, side, bite force and outcome, with its value `before` and `after`.

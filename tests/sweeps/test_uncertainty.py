@@ -71,7 +71,7 @@ def test_the_whole_analysis_against_the_lever(jaw_file, mandible, coarse):
     assert found.ranking.empty
 
 
-@pytest.mark.parametrize("personal", [False, True])
+@pytest.mark.parametrize("personal", [False, True, None])
 @pytest.mark.usefixtures("in_process")
 def test_a_ranking_survives_a_shared_error_but_not_personal_ones(jaw_file, mandible, coarse, monkeypatch, personal):
     def load(person, settings):  # jaws whose incisors differ by 0.2 mm
@@ -85,7 +85,7 @@ def test_a_ranking_survives_a_shared_error_but_not_personal_ones(jaw_file, mandi
     ranges = {"masseter_origin.forward_mm": {"low": -5, "high": 5, "kind": "plus", "personal": personal}}
     settings = changed(coarse, {"sweep.ranges": ranges, "sweep.samples": 8})
     ranking = uncertainty(cohort, ["masseter_origin.forward"], settings=settings).ranking
-    assert ranking["survives"].tolist() == [not personal] * 2
+    assert ranking["survives"].tolist() == [personal is False] * 2
     assert (ranking["people"] == 4).all()
 
 
