@@ -19,15 +19,15 @@ def joint_geometry(
     mandible: Mandible,
     side: Side,
     *,
-    disc: Path | None = None,
-    fossa: Path | None = None,
+    disc: Path | str | None = None,
+    fossa: Path | str | None = None,
     surfaces: Literal["bone", "articular"] = "bone",
 ) -> JointGeometry:
     """`disc` and `fossa` are meshes or label maps in the coordinates and unit of the mandible's own file."""
     if surfaces not in ("bone", "articular"):
         raise InputError(f"surfaces is {surfaces!r}. Write 'bone', or 'articular' if they include the cartilage.")
 
-    def in_jaw_frame(path: Path | None) -> Surface | None:
+    def in_jaw_frame(path: Path | str | None) -> Surface | None:
         if path is None:
             return None
         surface = read_surface(path)
@@ -44,7 +44,7 @@ def joint_geometry(
     )
 
 
-def loose_condyle(path: Path, side: Side) -> JointGeometry:
+def loose_condyle(path: Path | str, side: Side) -> JointGeometry:
     """A condyle without its jaw, in LPS millimetres. The file's axes stand in for the jaw frame."""
     surface = read_surface(path)
     if len(surface.triangles) < COARSE_TRIANGLES:
@@ -52,6 +52,6 @@ def loose_condyle(path: Path, side: Side) -> JointGeometry:
     points = surface.points_mm @ LPS_TO_JAW.T
     head = points[points[:, 2] > points[:, 2].max(initial=-np.inf) - POLE_DEPTH_MM]
     if len(head) < 10:
-        raise InputError(f"{path.name}: not the surface of a condyle. Export it in millimetres, with its neck.")
+        raise InputError(f"{Path(path).name}: not the surface of a condyle. Export it in millimetres, with its neck.")
     outward = head[:, 1] * SIDE_SIGN[side]
     return JointGeometry(side, Surface(points, surface.triangles), head[outward.argmax()], head[outward.argmin()])

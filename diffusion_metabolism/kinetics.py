@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import lru_cache
+from numbers import Real
 
 import numpy as np
 import sympy
@@ -51,9 +52,10 @@ class Kinetics:
 
 def _expression(name: str, law: object) -> sympy.Expr:
     """SymPy would run text as Python, so text is never read."""
-    if not isinstance(law, sympy.Expr | int | float):
+    expression = sympy.sympify(law, strict=True) if isinstance(law, Real) else law
+    if not isinstance(expression, sympy.Expr) or expression.is_Matrix:
         raise InputError(f"The rate law {name} is a {type(law).__name__}, not a SymPy expression. {HOW_TO_WRITE}")
-    return sympy.sympify(law, strict=True)
+    return expression
 
 
 def michaelis_menten(solute: str) -> sympy.Expr:
@@ -104,7 +106,7 @@ class Rate:
         """The production in mM/s, and its derivative by the species' own concentration."""
         with np.errstate(all="ignore"):
             source, slope = self._evaluate(*(fields_mmol_l[name] for name in SOLUTES), *points_mm.T, np.float64(time_s))
-        if not all(np.isrealobj(each) and np.isfinite(each).all() for each in (source, slope)):
+        if not all(np.asarray(each).dtype.kind in "fi" and np.isfinite(each).all() for each in (source, slope)):
             raise InputError(
                 f"The rate law of {self.species}, or its slope, is not finite and real at some concentration that the "
                 "disc reaches. Use a law that is smooth down to zero."

@@ -1,12 +1,13 @@
 """A contact problem as plain arrays. Joints, the reference file and the verification cases all take this form."""
 
-import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from anatomy.model import Floats, Indices, Mask
+from fem.layers import volumes_mm3
 from tmjlab.errors import InputError
 
 
@@ -69,28 +70,44 @@ def read_reference(path: Path) -> ContactProblem:
     """Read a joint that is already meshed, from the `.npz` form that docs/contact.md describes."""
     try:
         with np.load(path) as archive:
-            arrays = dict(archive)
-        # dolfinx keeps only the points that tetrahedra use.
-        used = np.unique(arrays["tetrahedra"])
-        points, number = arrays["points"][used].astype(float), np.full(len(arrays["points"]), -1)
-        number[used] = np.arange(len(used))
-        cells, part = number[arrays["tetrahedra"]], arrays["part"]
-        if points.shape[1:] != (3,) or not np.isfinite(points).all() or cells.shape != (len(part), 4):
-            raise ValueError("points must be finite and (n, 3), tetrahedra (m, 4) and part (m,)")
-        if not np.isin(part, range(len(REFERENCE_MATERIALS))).all():
-            raise ValueError("part must be 0, 1 or 2")
-        fixed, condyle = (np.isin(used, arrays[key]) for key in ("fixed_nodes", "condyle_nodes"))
-        if not fixed.any() or not condyle.any():
-            raise ValueError("fixed_nodes and condyle_nodes must both have nodes")
-        lower, condylar, upper, fossa = (
-            wind_outward(points, cells, number[arrays[key]])
-            for key in ("disc_lower", "condyle_surface", "disc_upper", "fossa_surface")
-        )
-        pairs = ContactPair("condyle", lower, condylar), ContactPair("fossa", upper, fossa)
-        held = np.repeat(fixed[:, None], 3, axis=1)
-        return ContactProblem(points, cells, part, REFERENCE_MATERIALS, pairs, held, np.flatnonzero(condyle))
-    except (OSError, EOFError, TypeError, KeyError, IndexError, ValueError, zipfile.BadZipFile) as error:
+            return _reference(archive)
+    except Exception as error:  # a damaged archive raises nearly any type
         raise InputError(f"{path.name}: not a meshed joint ({error}). docs/contact.md lists its arrays.") from error
+
+
+def _reference(arrays: Mapping[str, np.ndarray]) -> ContactProblem:
+    points, part = arrays["points"].astype(float), arrays["part"]
+    if points.shape[1:] != (3,) or not np.isfinite(points).all():
+        raise ValueError("points must be finite and (n, 3)")
+
+    def indices(name: str, *corners: int) -> Indices:
+        """The compiled loops check no bounds."""
+        rows = arrays[name]
+        if rows.dtype.kind not in "iu" or rows.shape[1:] != corners or not len(rows):
+            raise ValueError(f"{name} must be integers, of shape {('n', *corners)} with n above 0")
+        if rows.min() < 0 or rows.max() >= len(points):
+            raise ValueError(f"{name} must number the points from 0 to {len(points) - 1}")
+        if corners and len(np.unique(np.sort(rows), axis=0)) < len(rows):
+            raise ValueError(f"{name} repeats a row")
+        return rows
+
+    used, cells = np.unique(indices("tetrahedra", 4), return_inverse=True)  # dolfinx keeps no other points
+    number = np.full(len(points), -1)
+    number[used] = np.arange(len(used))
+    if part.shape != (len(cells),) or set(part.tolist()) != set(range(len(REFERENCE_MATERIALS))):
+        raise ValueError("part must give 0, 1 or 2 for each tetrahedron, and use all three")
+    if not volumes_mm3(points[used], cells).all():
+        raise ValueError("a tetrahedron has no volume")
+    fixed, condyle = (np.isin(used, indices(name)) for name in ("fixed_nodes", "condyle_nodes"))
+    if not fixed.any() or not condyle.any() or (fixed & condyle).any():
+        raise ValueError("fixed_nodes and condyle_nodes must be separate nodes of the tetrahedra")
+    lower, condylar, upper, fossa = (
+        wind_outward(points[used], cells, number[indices(name, 3)])
+        for name in ("disc_lower", "condyle_surface", "disc_upper", "fossa_surface")
+    )
+    pairs = ContactPair("condyle", lower, condylar), ContactPair("fossa", upper, fossa)
+    held, moving = np.repeat(fixed[:, None], 3, axis=1), np.flatnonzero(condyle)
+    return ContactProblem(points[used], cells, part.astype(int), REFERENCE_MATERIALS, pairs, held, moving)
 
 
 def owners(tetrahedra: Indices, triangles: Indices) -> tuple[Indices, Indices]:

@@ -9,7 +9,7 @@ import pytest
 from anatomy.joint import loose_condyle
 from anatomy.meshes import area_vectors, triangle_areas
 from anatomy.model import JointGeometry, JointLoad, Surface
-from fem.contact import solve_contact
+from fem.contact import solve_contact, summarise
 from fem.joint import build_joint, constant_load
 from fem.layers import volumes_mm3
 from fem.problem import read_reference
@@ -144,6 +144,20 @@ def test_a_thinned_disc_cushions_less_and_a_displaced_one_lets_the_condyle_rise(
 def test_loads_out_of_range_give_no_number(joint, coarse, force_n, cause):
     with pytest.raises(OutOfRangeError, match=cause):
         solve_contact(joint, [JointLoad("left", np.array(force_n, dtype=float))], coarse)
+
+
+def test_a_crushed_element_leaves_no_peak_value(joint, coarse):
+    solver = ContactSolver(joint.problem, coarse)
+    (solution,) = solver.solve([FORCES_N[0]])
+    displacement_mm, column = solution.displacement_mm.copy(), joint.disc.columns[len(joint.disc.columns) // 2]
+    displacement_mm[column[0]] += 1.5 * np.diff(joint.disc.points_mm[column[:2]], axis=0)[0]  # past the next node
+    sound, crushed = (
+        summarise(joint, solver, each) for each in (solution, replace(solution, displacement_mm=displacement_mm))
+    )
+    for name in ("peak_pressure_mpa", "fossa_peak_pressure_mpa", "peak_energy_density_mpa"):
+        assert getattr(sound, name) > 0
+        assert np.isnan(getattr(crushed, name))
+    assert crushed.contact_area_mm2 == sound.contact_area_mm2
 
 
 def test_a_load_for_the_other_side_is_refused(joint, coarse):

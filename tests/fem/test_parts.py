@@ -119,8 +119,8 @@ def test_a_file_that_is_no_joint_is_refused(tmp_path, content):
         read_reference(path)
 
 
-def test_a_meshed_joint_is_read_whatever_its_winding_and_spare_points(joint, tmp_path):
-    problem = joint.problem
+def meshed(problem):
+    """With a spare point, and two surfaces wound inward."""
     condyle, fossa = problem.pairs
     nodes = {
         "tetrahedra": problem.tetrahedra,
@@ -132,7 +132,30 @@ def test_a_meshed_joint_is_read_whatever_its_winding_and_spare_points(joint, tmp
         "condyle_nodes": problem.condyle_nodes,
     }
     points = np.vstack([[0, 0, 0], problem.points_mm])
-    np.savez(tmp_path / "joint.npz", points=points, part=problem.part, **{key: 1 + nodes[key] for key in nodes})
+    return {"points": points, "part": problem.part} | {key: 1 + nodes[key] for key in nodes}
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "cause"),
+    [
+        ("condyle_surface", lambda rows: rows[:0], "n above 0"),
+        ("disc_lower", lambda rows: np.r_[rows, rows[:1]], "repeats a row"),
+        ("tetrahedra", lambda rows: rows - 2, "from 0 to"),
+        ("fixed_nodes", lambda rows: rows > 0, "integers"),
+        ("part", lambda rows: rows[:, None], "for each tetrahedron"),
+        ("points", np.zeros_like, "no volume"),
+    ],
+)
+def test_a_meshed_joint_that_would_crash_or_mislead_is_refused(joint, tmp_path, name, damage, cause):
+    arrays = meshed(joint.problem)
+    np.savez(tmp_path / "joint.npz", **arrays | {name: damage(arrays[name])})
+    with pytest.raises(InputError, match=cause):
+        read_reference(tmp_path / "joint.npz")
+
+
+def test_a_meshed_joint_is_read_whatever_its_winding_and_spare_points(joint, tmp_path):
+    problem = joint.problem
+    np.savez(tmp_path / "joint.npz", **meshed(problem))
     read = read_reference(tmp_path / "joint.npz")
     for name in ("points_mm", "tetrahedra", "fixed", "condyle_nodes"):
         assert np.array_equal(getattr(read, name), getattr(problem, name))
