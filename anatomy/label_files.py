@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk  # noqa: N813
 
-from anatomy.image_files import lacks_orientation, read_image
-from anatomy.model import Floats, Indices, Mask
+from anatomy.image_files import lacks_orientation, read_image, segment_names
+from anatomy.model import MAX_COORDINATE, Floats, Indices, Mask
 from tmjlab.errors import InputError
 
 MAX_LABELS = 200
@@ -36,6 +36,8 @@ class Structure:
 def read_structure(path: Path, label: str | None, usual_name: re.Pattern[str] | None) -> Structure:
     """`label` is a name or a number, or several joined by +. Without it, a segment with the usual name is taken."""
     image = read_image(path)
+    if not (np.abs([*image.GetOrigin(), *image.GetSpacing(), *image.GetDirection()]) < MAX_COORDINATE).all():
+        raise InputError(f"{path.name}: damaged (its origin or its voxels' size is absurd). Export or copy it again.")
     voxels = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)  # [k, j, i, layer]
     background = voxels.min()
     first, last = _labelled_box(path, voxels, background)
@@ -79,12 +81,7 @@ def _labelled_box(path: Path, voxels: Indices, background: float) -> tuple[Indic
 
 def _segments(path: Path, image: sitk.Image, layers: Indices, background: float) -> list[Segment]:
     """Every label that has voxels, with its name where Slicer wrote one."""
-    tags = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
-    names = {}
-    for key, name in tags.items():
-        if found := re.fullmatch(r"(Segment(\d+))_Name", key):
-            # Before Slicer 4.11 each segment had a layer to itself, and the value 1.
-            names[tags.get(f"{found[1]}_Layer", found[2]), tags.get(f"{found[1]}_LabelValue", "1")] = name
+    names = segment_names(image)
     return [
         Segment(number, names.get((str(layer), str(number)), ""), layer)
         for layer, volume in enumerate(layers)

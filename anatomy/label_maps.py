@@ -20,6 +20,7 @@ SAMPLES_ACROSS = 150
 LAYER_MARGINS = (0.2, 1.0, 1.5)
 SMOOTHING_STEPS = 60
 MAX_BOUNDARY_FACES = 400_000  # across one axis; a mandible has under 50,000
+MAX_SAMPLES = 100_000_000  # in the box round the label; a mandible has about 3 million
 
 
 def read_label_map(path: Path, label: str | None, usual_name: re.Pattern[str] | None) -> Scan:
@@ -43,12 +44,15 @@ def read_label_map(path: Path, label: str | None, usual_name: re.Pattern[str] | 
     size = (cropped.sum() * spacing.prod()) ** (1 / 3) * 3  # of a mandible, about its width, and deaf to crumbs
     stride = np.maximum(np.round(size / SAMPLES_ACROSS / spacing), 1).astype(int)
     margin = len(LAYER_MARGINS) + 1
-    sampled = np.pad(cropped[:: stride[0], :: stride[1], :: stride[2]], margin)
-
-    if not sampled.any() or np.count_nonzero(sampled[1:] != sampled[:-1]) > MAX_BOUNDARY_FACES:
+    sampled = cropped[:: stride[0], :: stride[1], :: stride[2]]
+    if (
+        sampled.size > MAX_SAMPLES
+        or not sampled.any()
+        or np.count_nonzero(np.diff(sampled, axis=0)) > MAX_BOUNDARY_FACES
+    ):
         raise InputError(f"{path.name}: the label is scattered specks, not a bone. Check the segmentation.")
 
-    in_voxels = zero_level(smoothest_field(sampled), np.full(3, -float(margin)), 1.0)
+    in_voxels = zero_level(smoothest_field(np.pad(sampled, margin)), np.full(3, -float(margin)), 1.0)
     triangles = in_voxels.triangles if np.linalg.det(steps) > 0 else in_voxels.triangles[:, ::-1].copy()
     surface = Surface(corner + (in_voxels.points_mm * stride) @ steps.T, triangles)
     return Scan(surface, (float(spacing[0]), float(spacing[1]), float(spacing[2])), at_edge, structure.assumptions)

@@ -20,20 +20,18 @@ def _arrays(surface: Surface) -> tuple[Floats, Indices]:
     return np.ascontiguousarray(surface.points_mm, float), np.ascontiguousarray(surface.triangles, np.int64)
 
 
-def _to_vtk(surface: Surface) -> vtkPolyData:
-    coordinates, triangles = _arrays(surface)
+def to_vtk(points: Floats, corners: Indices, sizes: Indices | None = None) -> vtkPolyData:
+    """`corners` lists each face's points in turn. Faces are triangles unless `sizes` counts their points."""
+    offsets = np.arange(0, corners.size + 1, 3) if sizes is None else np.append(0, np.cumsum(sizes))
     cells = vtkCellArray()
-    cells.SetData(
-        numpy_to_vtkIdTypeArray(np.arange(0, triangles.size + 1, 3), deep=True),
-        numpy_to_vtkIdTypeArray(triangles.ravel(), deep=True),
-    )
-    return vtkPolyData(points=vtkPoints(data=numpy_to_vtk(coordinates, deep=True)), polys=cells)
+    cells.SetData(*(numpy_to_vtkIdTypeArray(np.ravel(each).astype(np.int64), deep=True) for each in (offsets, corners)))
+    return vtkPolyData(points=vtkPoints(data=numpy_to_vtk(np.asarray(points, float), deep=True)), polys=cells)
 
 
 def to_polydata(surface: Surface) -> "pv.PolyData":
     import pyvista as pv  # slow to import, and measuring a jaw does without it
 
-    return pv.PolyData(_to_vtk(surface))
+    return pv.PolyData(to_vtk(*_arrays(surface)))
 
 
 def from_polydata(mesh: vtkPolyData) -> Surface:
@@ -136,7 +134,7 @@ def clip(surface: Surface, origin_mm: Floats, normal: Floats) -> Surface:
     plane = vtkPlane(origin=tuple(origin_mm), normal=tuple(unit(np.asarray(normal, float))))
     # VTK takes as long over a triangle that it drops as over one that it keeps.
     a, b, c = ((surface.points_mm - origin_mm) @ normal >= 0).take(surface.triangles.T)
-    reaching = _to_vtk(keep_triangles(surface, a | b | c))
+    reaching = to_vtk(*_arrays(keep_triangles(surface, a | b | c)))
     return from_polydata((vtkClipPolyData(clip_function=plane) >> vtkTriangleFilter())(reaching))
 
 

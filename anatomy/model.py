@@ -19,6 +19,7 @@ Side = Literal["left", "right"]
 SIDES: tuple[Side, Side] = ("left", "right")
 SIDE_SIGN: Mapping[Side, float] = {"left": 1.0, "right": -1.0}
 
+MAX_COORDINATE = 1e9  # in a file, in any unit
 RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])  # a half turn, not a reflection
 
 REGIONS = ("condyle", "coronoid", "ramus", "body", "chin")

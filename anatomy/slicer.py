@@ -7,12 +7,12 @@ its points have been moved, whatever the settings or the version that reads it.
 import json
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
-from anatomy.model import LANDMARK_NAMES, RAS_TO_LPS, Floats, Mandible
+from anatomy.model import LANDMARK_NAMES, MAX_COORDINATE, RAS_TO_LPS, Floats, Mandible
 from tmjlab.errors import InputError
 from tmjlab.files import write_text
 from tmjlab.text import column_key, read_text
@@ -21,17 +21,19 @@ SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
     "markups-schema-v1.0.3.json#"
 )
-NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)"
+NUMBER = r"(-?\d{1,9}(?:\.\d+)?(?:e-\d+)?)"
 FOUND_AT = re.compile(rf"found by rule at LPS {NUMBER} {NUMBER} {NUMBER}")
 # Of the points' spread: 0.01 mm on a jaw, in any unit. Rounding moves a point less, and a hand moves it more.
 MOVED_SHARE = 1e-4
 
 
+type _Coordinate = Annotated[float, Field(gt=-MAX_COORDINATE, lt=MAX_COORDINATE)]
+
+
 class _ControlPoint(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
     label: str = ""
     description: str = ""
-    position: tuple[float, float, float] | Literal[""] = ""
+    position: tuple[_Coordinate, _Coordinate, _Coordinate] | Literal[""] = ""
     status: str = Field("defined", alias="positionStatus")
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import stl
 
-from anatomy.mesh_faults import check_count, damaged
 from anatomy.model import Floats, Surface
+from anatomy.polygons import check_count, damaged, triangulated
 
 HEADER_BYTES = 84
 SPARE_TRIANGLES = 20  # some programs pad the file
@@ -18,7 +18,7 @@ VERTEX = re.compile(rb"vertex([ \t]+[-+.\dn].*)")
 def read_stl(path: Path, head: bytes, tail: bytes) -> Surface:
     # Many binary files also start with "solid", but only they have zero bytes: in the count of triangles at least.
     corners = _binary_corners(path, head) if b"\0" in head else _text_corners(path, tail)
-    return Surface(corners, np.arange(len(corners)).reshape(-1, 3))
+    return triangulated(path, corners, np.arange(len(corners)), np.full(len(corners) // 3, 3))
 
 
 def _binary_corners(path: Path, head: bytes) -> Floats:
@@ -44,5 +44,4 @@ def _text_corners(path: Path, tail: bytes) -> Floats:
         corners = np.concatenate(blocks).reshape(-1, 9)
     except ValueError as error:
         raise damaged(path, "a facet lacks three corners of three numbers") from error
-    check_count(path, len(corners))
     return corners.reshape(-1, 3)

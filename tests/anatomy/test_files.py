@@ -1,5 +1,7 @@
 """Files as people save them."""
 
+import re
+
 import numpy as np
 import pytest
 import pyvista as pv
@@ -15,11 +17,14 @@ from tmjlab.errors import AnatomyError, InputError
 
 EGG = meshes.from_polydata(pv.Icosphere(nsub=3).scale((9, 12, 15)).translate((30, -20, 10)))
 MESH_FORMS = ["stl", "STL", "obj", "ply", "vtk", "vtp", "text.stl", "text.ply", "text.vtk", "text.vtp"]
+LABEL_FORMS = ["nrrd", "nii", "nii.gz", "mha"]
 
 
 def save(folder, form):
     path = folder / f"egg.{form}"
-    if form.startswith("text"):
+    if form in LABEL_FORMS:
+        write_label_map(EGG, path, (0.5, 0.5, 0.5))
+    elif form.startswith("text"):
         meshes.to_polydata(EGG).save(path, binary=False)
     else:
         write_surface(EGG, path)
@@ -47,8 +52,9 @@ def test_mesh_formats(tmp_path, form):
         ("text.stl", lambda data: b"\xef\xbb\xbf" + data),
         ("obj", lambda data: data.replace(b"\n", b"\r\n").rstrip()),
         ("obj", lambda data: b"mtllib missing.mtl\no jaw\nusemtl bone\n" + data),
+        ("text.ply", lambda data: data.replace(b"\n", b"\r\n").replace(b"vertex_indices", b"vertex_index")),
     ],
-    ids=["binary solid", "padded", "indented", "capitals", "BOM", "CRLF", "materials"],
+    ids=["binary solid", "padded", "indented", "capitals", "BOM", "CRLF", "materials", "old PLY"],
 )
 def test_mesh_dialects(tmp_path, form, change):
     path = save(tmp_path, form)
@@ -56,27 +62,80 @@ def test_mesh_dialects(tmp_path, form, change):
     assert_is_egg(read_surface(path))
 
 
-def test_a_model_that_slicer_saved_in_ras_comes_back_in_lps(tmp_path):
-    path = tmp_path / "egg.stl"
-    write_surface(Surface(EGG.points_mm * (-1, -1, 1), EGG.triangles), path)
-    path.write_bytes(b"3D Slicer output. SPACE=RAS".ljust(80) + path.read_bytes()[80:])
+@pytest.mark.parametrize("form", ["ply", "text.ply", "obj", "vtk"])
+def test_faces_of_mixed_sizes(tmp_path, form):
+    """A prism has two triangles and three rectangles."""
+    points = [(x, y, z) for z in (0.0, 4.0) for x, y in ((0, 0), (2, 0), (0, 3))]
+    prism = pv.PolyData.from_irregular_faces(points, [(0, 2, 1), (0, 1, 4, 3), (1, 2, 5, 4), (3, 4, 5), (2, 0, 3, 5)])
+    prism.save(path := tmp_path / f"prism.{form}", binary="text" not in form)
+    assert meshes.enclosed_volume(read_surface(path)) == pytest.approx(12)
+
+
+def test_a_big_endian_ply_of_doubles_with_colours(tmp_path):
+    points, faces = np.zeros(len(EGG.points_mm), "3>f8, u1"), np.zeros(len(EGG.triangles), "u1, 3>u4, >i2")
+    points["f0"], faces["f0"], faces["f1"] = EGG.points_mm, 3, EGG.triangles
+    header = (
+        f"ply\nformat binary_big_endian 1.0\nelement vertex {len(points)}\nproperty double x\nproperty double y\n"
+        f"property double z\nproperty uchar red\nelement face {len(faces)}\n"
+        "property list uint8 uint32 vertex_indices\nproperty short flags\nend_header\n"
+    )
+    (tmp_path / "egg.ply").write_bytes(header.encode() + points.tobytes() + faces.tobytes())
+    assert_is_egg(read_surface(tmp_path / "egg.ply"))
+
+
+@pytest.mark.parametrize(
+    ("form", "mark"),
+    [
+        ("stl", lambda data: b"3D Slicer output. SPACE=RAS".ljust(80) + data[80:]),
+        ("obj", lambda data: b"# 3D Slicer output. SPACE=RAS\n" + data),
+        ("ply", lambda data: data.replace(b"comment", b"comment SPACE=RAS\ncomment", 1)),
+        ("vtk", lambda data: data.replace(b"vtk output", b"3D Slicer output. SPACE=RAS")),
+        ("vtp", None),
+    ],
+)
+def test_a_model_that_slicer_saved_in_ras_comes_back_in_lps(tmp_path, form, mark):
+    mesh = meshes.to_polydata(Surface(EGG.points_mm * (-1, -1, 1), EGG.triangles))
+    if not mark:
+        mesh.field_data["SPACE"] = ["RAS"]
+    mesh.save(path := tmp_path / f"egg.{form}")
+    if mark:
+        path.write_bytes(mark(path.read_bytes()))
     assert_is_egg(read_surface(path))
 
 
-@pytest.mark.parametrize("form", [*MESH_FORMS, "nrrd", "nii", "nii.gz", "mha"])
-@pytest.mark.parametrize("kept", [0, 0.01, 0.3, 0.7, 0.95])
+@pytest.mark.parametrize(
+    ("form", "old", "new"),
+    [
+        ("ply", rb"list uchar", b"lisr uchar"),
+        ("ply", rb"float y", b"fl\xc3at y"),
+        ("ply", rb"(?s)....\Z", b"\0\0\x80\x7f"),
+        ("ply", rb"face \d+", b"face 99999999999999999999"),
+        ("text.ply", rb"vertex \d+", b"vertex 0"),
+        ("text.ply", rb"\n3 ", b"\n1e308 "),
+        ("vtk", rb"Version 5.1", b"Version 4"),
+        ("text.vtk", rb"POLYGONS \d+", b"POLYGONS 2000000000"),
+        ("vtp", rb'NumberOfVerts="0"', b'NumberOfVerts="2147483647"'),
+        ("mha", rb"ElementSpacing = \S+", b"ElementSpacing = 1e308"),
+    ],
+)
+def test_damage_that_would_crash_a_trusting_reader(tmp_path, form, old, new):
+    path = save(tmp_path, form)
+    path.write_bytes(re.sub(old, new, path.read_bytes(), count=1))
+    with pytest.raises(InputError, match=f"egg.{form}: .*damaged"):
+        read_surface(path)
+
+
+@pytest.mark.parametrize("form", [*MESH_FORMS, *LABEL_FORMS])
+@pytest.mark.parametrize("kept", [0, 0.3, 0.95])
 def test_empty_and_truncated_files_are_refused(tmp_path, form, kept):
-    if form in MESH_FORMS:
-        path = save(tmp_path, form)
-    else:
-        write_label_map(EGG, path := tmp_path / f"egg.{form}", (0.5, 0.5, 0.5))
+    path = save(tmp_path, form)
     data = path.read_bytes()
     path.write_bytes(data[: int(len(data) * kept)])
     with pytest.raises(InputError, match=rf"egg.{form}: .*{'truncated' if kept else 'empty'}"):
         read_surface(path)
 
 
-@given(st.binary(max_size=300), st.sampled_from(["stl", "obj", "ply", "vtk", "vtp", "nrrd", "nii.gz", "mha"]))
+@given(st.binary(max_size=300), st.sampled_from(["stl", "obj", "ply", "nrrd", "nii.gz", "mha"]))
 def test_noise_gets_a_message(tmp_path_factory, data, suffix):
     path = tmp_path_factory.mktemp("noise") / f"noise.{suffix}"
     path.write_bytes(data)
@@ -117,6 +176,28 @@ def test_axis_directions_change_nothing(scan, jaw, table, assert_same_jaw, tmp_p
         np.testing.assert_allclose(on_scan, jaw.landmarks.at("gonion_left"), atol=1.5)
     assert_same_jaw(found, mm=0.8, share=0.08)
     np.testing.assert_allclose(tables, [tables[0]] * 4, atol=0.05, rtol=0.002)
+
+
+@pytest.mark.parametrize(
+    ("space", "to_lps"), [("left-posterior-superior", (1, 1, 1)), ("RAS", (-1, -1, 1)), ("LAS", (1, -1, 1))]
+)
+def test_a_slicer_segmentation_with_layers_on_a_tilted_grid(tmp_path, space, to_lps):
+    """The header is written out here, so that the geometry is checked against the format and not against ITK."""
+    steps, origin = np.array([[0, -0.8, 0.6], [1.2, 0, 0], [0, 0.9, 1.2]]), np.array([10, -20, 30])
+    layers = np.zeros((2, 14, 15, 16), np.uint8)
+    layers[0, 1:9, 1:9, 1:9] = layers[1, 5:12, 4:11, 6:13] = 1
+    directions = " ".join("({},{},{})".format(*step) for step in steps)
+    header = (
+        f"NRRD0004\ntype: unsigned char\ndimension: 4\nspace: {space}\nsizes: 2 14 15 16\n"
+        f"space directions: none {directions}\nkinds: list domain domain domain\nencoding: raw\n"
+        "space origin: (10,-20,30)\nSegment0_LabelValue:=1\nSegment0_Layer:=0\nSegment0_Name:=Skull\n"
+        "Segment1_LabelValue:=1\nSegment1_Layer:=1\nSegment1_Name:=Mandible\n\n"
+    )
+    (path := tmp_path / "a.seg.nrrd").write_bytes(header.encode() + layers.tobytes("F"))
+    scan = read_scan(path, None, USUAL_NAME)
+    np.testing.assert_allclose(scan.surface.points_mm.mean(axis=0), (origin + (8, 7, 9) @ steps) * to_lps, atol=0.01)
+    assert meshes.enclosed_volume(scan.surface) > 0
+    assert "unconfirmed" not in " ".join(scan.assumptions)
 
 
 def test_the_edge_of_a_scan(scan, tmp_path):

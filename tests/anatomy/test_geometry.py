@@ -1,10 +1,15 @@
 """Voxels, smoothing and head shape against closed forms."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import pyvista as pv
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.transform import Rotation
 
 from anatomy import Surface, meshes
@@ -57,6 +62,25 @@ def test_open_directions_agree_with_walking_each_ray():
     padded = np.pad(wall, 7)
     blocked = [np.any([np.roll(padded, n * step, (0, 1, 2)) for n in range(8)], axis=0) for step in steps]
     np.testing.assert_array_equal(open_directions(wall), 26 - np.sum(blocked, axis=0)[7:-7, 7:-7, 7:-7])
+
+
+@given(st.integers(0, 2**31))
+def test_groups_and_welding_agree_with_scipy_and_numpy(seed):
+    rng = np.random.default_rng(seed)
+    links = rng.integers(0, 60, (45, 2))
+    expected = connected_components(coo_array((np.ones(45), links.T), shape=(60, 60)), directed=False)[1]
+    np.testing.assert_array_equal(meshes.linked_groups(links, 60), expected)
+
+    corners = rng.integers(0, 2, (40, 3, 3)) * rng.choice([-1.0, 1.0], (40, 3, 3))  # with 0 and −0
+    found = meshes.welded(Surface(corners.reshape(-1, 3), np.arange(120).reshape(-1, 3)))
+    whole = (corners != np.roll(corners, 1, axis=1)).any(axis=2).all(axis=1)
+    np.testing.assert_array_equal(found.points_mm[found.triangles], corners[whole])
+    assert len(found.points_mm) == len(set(map(tuple, found.points_mm)))
+
+
+def test_measuring_an_stl_imports_no_library_that_it_does_not_need():
+    code = "import sys, anatomy.mandible; print(*{'pandas', 'pyvista', 'SimpleITK'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
 
 
 def test_thick_slices_leave_no_terraces_and_no_shrinkage(tmp_path):

@@ -108,6 +108,7 @@ def test_a_list_made_from_scratch(tmp_path):
         (lambda text: text.replace('"LPS"', '"IJK"'), "coordinateSystem"),
         (lambda text: text.replace("pogonion", "F-1"), "'F-1' is not a landmark"),
         (lambda text: text.replace("pogonion", "menton"), "menton appears twice"),
+        (lambda text: text.replace('"position": [', '"position": [1e308, 0, 0], "was": ['), "less than"),
         (lambda text: '{"markups": []}', "no placed points"),
     ],
 )
