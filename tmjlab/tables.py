@@ -3,10 +3,15 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from io import StringIO
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -18,11 +23,13 @@ from tmjlab.text import MAX_TABLE_BYTES, column_key, read_text
 
 HEADER_SEARCH_ROWS = 50
 ROWS_NAMED = 20
+MAX_CELLS = 100_000_000
 SEPARATORS = ",;\t|"
 MISSING_NUMBERS = frozenset({"", "na", "n/a", "nan", "null", "none", "#n/a", "-", "."})
 MEANT_AS_NUMBER = re.compile(
     r"(?!\d\d?\.\d\d?\.\d+$)[-+−]?[\d.,'\s]*\d\.?(e[-+]?\d+)?\s*([cm]m[23²³]?|n|mpa|ml|deg|°|%|y|years)?", re.I
 )
+THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # or three decimals
 # A spreadsheet runs a cell that starts with one of these. Leading apostrophes count, so that escaping is reversible.
 FORMULA = re.compile(r"^('*[=+\-@\t\r])")
 
@@ -39,23 +46,43 @@ class Table:
 
     def holds_numbers(self, column: str) -> bool:
         """Whether most of the filled cells are meant as numbers, so that a typing slip cannot turn them into text."""
+        if self._plain_numbers(column) is not None:
+            return not self.cells.empty
         filled = self.cells[column][~self.cells[column].str.casefold().isin(MISSING_NUMBERS)]
         return bool(filled.str.fullmatch(MEANT_AS_NUMBER).mean() >= 0.5)
 
     def numbers(self, column: str) -> NDArray[np.float64]:
         """A column with a decimal point or a decimal comma. Empty cells are NaN, and other text is an error."""
+        if (plain := self._plain_numbers(column)) is not None and not self._has_decimal_commas:
+            return plain
         text = self.cells[column].str.replace("−", "-")
         text = text.mask(text.str.casefold().isin(MISSING_NUMBERS))
         with_comma = text.str.contains(",", na=False)
+        with_point = text.str.contains(".", regex=False, na=False)
         if with_comma.any():
-            could_be_thousands = text[with_comma].str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all()
-            if could_be_thousands or text.str.contains(".", regex=False, na=False).any():
+            if with_point.any() or text[with_comma].str.fullmatch(THOUSANDS).all():
                 raise self._bad_cell(column, with_comma, "could have a decimal comma or a thousands separator")
             text = text.str.replace(",", ".")
+        elif with_point.any() and text[with_point].str.fullmatch(THOUSANDS).all() and self._has_decimal_commas:
+            raise self._bad_cell(column, with_point, "could have a thousands separator, as others have decimal commas")
         values = pd.to_numeric(text, errors="coerce").astype(float)
         if (unread := text.notna() & ~np.isfinite(values)).any():
             raise self._bad_cell(column, unread, "is not a number")
         return values.to_numpy(copy=True)
+
+    def _plain_numbers(self, column: str) -> NDArray[np.float64] | None:
+        """The quick way, for a long column that holds nothing but numbers with decimal points."""
+        cells = self.cells[column].tolist()
+        try:
+            values = np.array(cells, float)
+        except ValueError:
+            return None
+        return values if np.isfinite(values).all() and "_" not in "".join(cells) else None  # Python reads 1_2 as 12
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        with_commas = (cells for _, cells in self.cells.items() if "," in "".join(cells.tolist()))
+        return any(cells.str.fullmatch(r"[-+−]?\d+,\d+").mean() >= 0.5 for cells in with_commas)
 
     def _bad_cell(self, column: str, where: pd.Series, cause: str) -> InputError:
         row, *others = where.index[where]
@@ -71,38 +98,56 @@ def rows_named(numbers: Collection[int]) -> str:
     return f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, list(numbers)[:ROWS_NAMED]))}{rest}"
 
 
-def read_table(path: Path, required: Collection[str]) -> Table:
-    """Read CSV, TSV or Excel. The header is the first row that names every `required` column (as `column_key`s)."""
+def read_table(path: Path, required: Collection[str], one_of: Collection[str] = ()) -> Table:
+    """Read CSV, TSV or Excel.
+
+    The header is the first row that names every `required` column, and any in `one_of` (all as `column_key`s).
+    """
+    wanted = [{name} for name in required] + ([set(one_of)] if one_of else [])
     if path.suffix.casefold() in (".xlsx", ".xlsm", ".xls", ".ods"):
         readings: list[tuple[str | None, list[list[str]]]] = [(None, rows) for rows in _sheets(path)]
     else:
         text = read_text(path)
         start = "".join(text[: 2**20].splitlines(keepends=True)[:HEADER_SEARCH_ROWS])
-        separator = max(SEPARATORS, key=lambda each: _header_fit(_split(path, start, each, strict=False), required))
+        separator = max(SEPARATORS, key=lambda each: _best_fit(_split(path, start, each, strict=False), wanted))
         readings = [(separator, _split(path, text, separator, strict=True))]
 
-    found = [(mark, rows) for mark, rows in readings if _header_fit(rows, required)[0] == len(required) and rows]
+    names = ", ".join(" or ".join(sorted(choices)) for choices in wanted)
+    found = [(mark, rows) for mark, rows in readings if _best_fit(rows, wanted)[0] == len(wanted) and rows]
     if len(found) > 1:
-        raise InputError(f"{path.name}: {len(found)} sheets have the columns {', '.join(required)}. Keep one.")
+        raise InputError(f"{path.name}: {len(found)} sheets have the columns {names}. Keep one.")
     if not found:
         seen = max((row for _, rows in readings for row in rows[:HEADER_SEARCH_ROWS]), key=len, default=[])
         raise InputError(
-            f"{path.name}: found no header row with the columns {', '.join(required)}; "
+            f"{path.name}: found no header row with the columns {names}; "
             f"its widest row starts {seen[:6]}. Add or rename the columns."
         )
     mark, rows = found[0]
-    header = next(number for number, row in enumerate(rows) if set(required) <= set(map(column_key, row)))
+    header = next(number for number, row in enumerate(rows) if _fit(row, wanted) == len(wanted))
     return _tabulate(path, rows, header, mark)
 
 
 def _sheets(path: Path) -> list[list[list[str]]]:
+    """Not through pandas, which reads #DIV/0! as an empty cell and fills out a sheet to its farthest stray cell."""
+    from openpyxl import load_workbook  # slow to import
+
     try:
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_TABLE_BYTES >> 20} MB")
-        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False)
+        with ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_TABLE_BYTES:
+                raise ValueError(f"unpacked, it is past the limit of {MAX_TABLE_BYTES >> 20} MB")
+        with closing(load_workbook(path, read_only=True, data_only=True)) as book:
+            return [list(_sheet_rows(sheet)) for sheet in book.worksheets]
     except Exception as error:  # a damaged workbook fails in zip, zlib, XML or openpyxl, each in its own way
         raise InputError(f"{path.name}: not a readable Excel workbook ({error}). Save it as .xlsx or CSV.") from error
-    return [sheet.fillna("").to_numpy().tolist() for sheet in sheets.values()]
+
+
+def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some programs state them wrongly
+    cells = 0
+    for row in sheet.values:
+        if (cells := cells + len(row)) > MAX_CELLS:
+            raise ValueError(f"it is past the limit of {MAX_CELLS:,} cells")
+        yield ["" if cell is None else str(cell) for cell in row]
 
 
 def _split(path: Path, text: str, separator: str, *, strict: bool) -> list[list[str]]:
@@ -117,20 +162,35 @@ def _split(path: Path, text: str, separator: str, *, strict: bool) -> list[list[
     return rows
 
 
-def _header_fit(rows: Sequence[Sequence[str]], required: Collection[str]) -> tuple[int, int]:
-    """How many required names the best row holds, and then how wide it is."""
-    fits = ((len(set(required) & set(map(column_key, row))), len(row)) for row in rows[:HEADER_SEARCH_ROWS])
-    return max(fits, default=(0, 0))
+def _fit(row: Sequence[str], wanted: Sequence[set[str]]) -> int:
+    """How many of the wanted columns the row names."""
+    keys = set(map(column_key, row))
+    return sum(not choices.isdisjoint(keys) for choices in wanted)
+
+
+def _best_fit(rows: Sequence[Sequence[str]], wanted: Sequence[set[str]]) -> tuple[int, int]:
+    """The fit of the best row, and then how wide it is."""
+    return max(((_fit(row, wanted), len(row)) for row in rows[:HEADER_SEARCH_ROWS]), default=(0, 0))
+
+
+def _as_typed(column: Sequence[str]) -> list[str]:
+    """Without padding, or the apostrophe that keeps a formula as text."""
+    cells = [cell.replace("\0", "").strip() for cell in column]
+    if "'" not in "".join(cells):
+        return cells
+    return [cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell for cell in cells]
 
 
 def _tabulate(path: Path, rows: list[list[str]], header: int, separator: str | None) -> Table:
-    cells = pd.DataFrame(rows[header:], index=range(header + 1, len(rows) + 1), dtype=str).fillna("")
-    cells = cells.apply(
-        lambda column: column.str.replace("\0", "").str.strip().str.replace(r"^'('*[=+\-@])", r"\1", regex=True)
-    )
+    filled = {number: row for number, row in enumerate(rows[header:], start=header + 1) if any(row)}
+    if len(filled) * max(map(len, filled.values())) > MAX_CELLS:
+        raise InputError(f"{path.name}: past the limit of {MAX_CELLS:,} cells. Split it, or clear any stray cells.")
+    columns = map(_as_typed, zip_longest(*filled.values(), fillvalue=""))
+    cells = pd.DataFrame(dict(enumerate(columns)), index=np.array(list(filled)), dtype=str)
     headings, cells = cells.iloc[0], cells.iloc[1:]
     keys = headings.map(column_key)
-    cells = cells[(cells != "").any(axis=1) & ~(cells == headings).all(axis=1)]
+    values = cells.to_numpy(object)
+    cells = cells[(values != "").any(axis=1) & (values != headings.to_numpy(object)).any(axis=1)]
 
     last_named = np.flatnonzero(keys != "")[-1]
     if (overflow := (cells.iloc[:, last_named + 1 :] != "").any(axis=1)).any():

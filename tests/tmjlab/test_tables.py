@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl import Workbook
 
 from tmjlab.errors import InputError
 from tmjlab.files import atomic_path
@@ -45,6 +46,22 @@ def test_the_sheet_with_the_columns_is_found_in_a_workbook(tmp_path):
     np.testing.assert_array_equal(table.numbers("age"), [30.5, np.nan])
 
 
+def test_a_failed_formula_in_a_workbook_is_not_an_empty_cell(tmp_path):
+    book = Workbook()
+    for row in (["participant", "x"], ["a", 1], [], ["b", "#DIV/0!"]):
+        book.active.append(row)
+    book.save(path := tmp_path / "cohort.xlsx")
+    with pytest.raises(InputError, match=r"row 4.*'#DIV/0!' is not a number"):
+        read_table(path, ["participant"]).numbers("x")
+
+
+def test_a_header_may_hold_any_of_several_names(tmp_path):
+    (path := tmp_path / "emg.csv").write_text("Trial 1\nTime (ms);x\n1;2\n")
+    assert read_table(path, [], one_of=["time_s", "time_ms"]).numbers("time_ms").tolist() == [1]
+    with pytest.raises(InputError, match="columns x, frame or time_s"):
+        read_table(path, ["x"], one_of=["time_s", "frame"])
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -56,6 +73,9 @@ def test_the_sheet_with_the_columns_is_found_in_a_workbook(tmp_path):
         ("participant;x\na;1,250\n", "row 2.*thousands separator"),
         ("participant,x\na,1\nb,12 mm\n", "row 3.*'12 mm' is not a number"),
         ("participant,x\na,inf\n", "not a number"),
+        ("participant,x\na,1_2\n", "not a number"),
+        ("participant;x;y\na;1.250;2,5\nb;980;3,5\n", "row 2.*thousands separator"),
+        pytest.param("participant,x\n" + "a,1\n" * 12_000 + "," * 12_000 + "stray", "past the limit", id="stray cell"),
     ],
 )
 def test_an_ambiguous_table_is_refused_with_its_cause(tmp_path, text, cause):
