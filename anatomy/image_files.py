@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import re
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,9 @@ from tmjlab.errors import InputError
 
 MAX_VOXELS = 2**30
 MAX_IMAGE_BYTES = 2**31
+LEAST_SPACING_MM = 1e-6
+# ITK's messages may quote the header, so none is passed on. One that quotes bytes fails to decode.
+ITK_ERRORS = (RuntimeError, UnicodeDecodeError)
 
 
 def read_image(path: Path, least_slices: int = 2) -> sitk.Image:
@@ -22,6 +26,9 @@ def read_image(path: Path, least_slices: int = 2) -> sitk.Image:
         size = reader.GetSize()
         if len(size) < 3 or min(size[:3]) < least_slices or max(size[3:], default=1) > 1:
             raise InputError(f"{path.name}: not one 3D volume (its size is {size}). Export one 3D volume a file.")
+        geometry = *reader.GetOrigin(), *reader.GetSpacing(), *reader.GetDirection()
+        if not all(map(math.isfinite, geometry)) or min(reader.GetSpacing()[:3]) < LEAST_SPACING_MM:
+            raise InputError(f"{path.name}: its origin, spacing or axes are damaged. Export it again.")
         components = reader.GetNumberOfComponents()
         check_size(path, size, components, sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent())
         # The NIfTI library fills what is missing with zeros, and says nothing.
@@ -30,11 +37,12 @@ def read_image(path: Path, least_slices: int = 2) -> sitk.Image:
             with gzip.open(path) if path.suffix.casefold() == ".gz" else path.open("rb") as file:
                 file.seek(int(float(reader.GetMetaData("vox_offset"))) + stored - 1)
                 if not file.read(1):
-                    raise EOFError("it ends before its last voxel")
+                    raise EOFError
         image = reader.Execute()
-    except (RuntimeError, EOFError, OSError, zlib.error) as error:
-        cause = str(error).strip().splitlines()[-1].rstrip(". ")
-        raise InputError(f"{path.name}: truncated or damaged ({cause}). Export or copy it again.") from error
+    except (*ITK_ERRORS, EOFError, OSError, zlib.error):
+        raise InputError(
+            f"{path.name}: truncated or damaged, or its axes are not at right angles. Export or copy it again."
+        ) from None
     if image.GetDimension() > 3:
         image = image[(slice(None),) * 3 + (0,) * (image.GetDimension() - 3)]
     return image
@@ -52,4 +60,18 @@ def check_size(path: Path, size: Sequence[int], components: int, value_bytes: in
 def lacks_orientation(path: Path, image: sitk.Image) -> bool:
     if image.HasMetaDataKey("qform_code"):
         return image.GetMetaData("qform_code") == image.GetMetaData("sform_code") == "0"
-    return path.suffix.casefold() == ".nrrd" and not image.HasMetaDataKey("NRRD_space")
+    # ITK converts the anatomical spaces to LPS. Any other, such as scanner-xyz, it leaves as it is.
+    space = image.GetMetaData("NRRD_space") if image.HasMetaDataKey("NRRD_space") else ""
+    return path.suffix.casefold() == ".nrrd" and space != "left-posterior-superior"
+
+
+def segment_names(image: sitk.Image) -> dict[tuple[str, str], str]:
+    """What 3D Slicer calls each segment, by its layer and the value of its voxels."""
+    # SimpleITK lists a key that is not UTF-8, but cannot look it up.
+    tags = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.isascii()}
+    names = {}
+    for key, name in tags.items():
+        if found := re.fullmatch(r"(Segment(\d+))_Name", key):
+            # Before Slicer 4.11 each segment had a layer to itself, and the value 1.
+            names[tags.get(f"{found[1]}_Layer", found[2]), tags.get(f"{found[1]}_LabelValue", "1")] = name
+    return names

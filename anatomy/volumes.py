@@ -1,17 +1,22 @@
 """Reading and writing image volumes: NIfTI, NRRD and DICOM."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk  # noqa: N813
+from numpy.typing import NDArray
 
 from anatomy import dicom
 from anatomy.grid import Volume
-from anatomy.image_files import lacks_orientation, read_image
+from anatomy.image_files import lacks_orientation, read_image, segment_names
 from tmjlab.errors import InputError
 from tmjlab.files import atomic_path
 
-__all__ = ["SUFFIXES", "Volume", "is_volume_file", "read_stacks", "read_volume", "volume_name", "write_volume"]
+__all__ = [
+    *("SUFFIXES", "Volume", "is_volume_file", "read_segments"),
+    *("read_stacks", "read_volume", "volume_name", "write_volume"),
+]
 
 SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".mha")
 STACKS_LISTED = 6
@@ -46,6 +51,19 @@ def read_volume(path: Path) -> Volume:
     return dicom.read_stack(stacks[0])
 
 
+def read_segments(path: Path) -> list[tuple[str, Volume]]:
+    """The name and the mask of each segment in a 3D Slicer segmentation. Any other file has none."""
+    if path.suffix.casefold() != ".nrrd":
+        return []
+    image = read_image(path, least_slices=1)
+    layers, names = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1), segment_names(image)
+    return [
+        (name, _placed(layers[..., int(layer)] == int(value), path, image))
+        for (layer, value), name in names.items()
+        if value.isdecimal() and layer.isdecimal() and int(layer) < layers.shape[3]
+    ]
+
+
 def write_volume(volume: Volume, path: Path) -> None:
     """The suffix sets the format."""
     voxels = volume.voxels.astype(np.uint8) if volume.voxels.dtype == bool else volume.voxels
@@ -76,5 +94,9 @@ def _read_file(path: Path) -> Volume:
     voxels = sitk.GetArrayFromImage(image)
     if voxels.dtype.kind == "f" and not np.isfinite(voxels).all():
         raise InputError(f"{path.name}: some voxels are not finite numbers. Fill them, and export it again.")
+    return _placed(voxels, path, image)
+
+
+def _placed(voxels: NDArray[Any], path: Path, image: sitk.Image) -> Volume:
     steps = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()).T[::-1]
     return Volume(voxels, np.array(image.GetOrigin()), steps, not lacks_orientation(path, image))

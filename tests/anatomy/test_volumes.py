@@ -1,10 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk  # noqa: N813
 from hypothesis import given
 from hypothesis import strategies as st
-from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, RLELossless, generate_uid
+from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, MRImageStorage, RLELossless, generate_uid
 from scipy.spatial.transform import Rotation
 
 from anatomy.grid import SAGITTAL
@@ -136,16 +138,75 @@ def test_rescale_is_applied(tmp_path):
     assert_same(read_stacks(folder), [stack().with_voxels(stack().voxels * 2 - 1000)])
 
 
-def test_both_joints_in_one_enhanced_file(tmp_path):
+def test_both_joints_in_one_enhanced_file_with_a_rescale_for_each_frame(tmp_path):
     joints = [stack(-55, 1), stack(45, 2)]
     tags = header(joints[0], 1)
+    tags.SOPClassUID = EnhancedMRImageStorage
     tags.PerFrameFunctionalGroupsSequence = [pydicom.Dataset() for _ in range(10)]
     for number, group in enumerate(tags.PerFrameFunctionalGroupsSequence):
         group.PlanePositionSequence = [pydicom.Dataset()]
         group.PlanePositionSequence[0].ImagePositionPatient = position(joints[number // 5], number % 5)
+        group.PixelValueTransformationSequence = [pydicom.Dataset()]
+        group.PixelValueTransformationSequence[0].update({"RescaleSlope": 2 + number, "RescaleIntercept": -7 - number})
     tags.set_pixel_data(np.concatenate([each.voxels for each in joints]), "MONOCHROME2", 16)
     tags.save_as(tmp_path / "scan.dcm", enforce_file_format=True)
-    assert_same(read_stacks(tmp_path / "scan.dcm"), joints)
+    for found, joint, numbers in zip(
+        read_stacks(tmp_path / "scan.dcm"), joints, np.arange(10).reshape(2, 5, 1, 1), strict=True
+    ):
+        np.testing.assert_allclose(
+            found.on_grid_of(joint).voxels, joint.voxels * (2 + numbers) - 7 - numbers, atol=1e-2
+        )
+
+
+def test_monochrome1_is_inverted(tmp_path):
+    volume = stack().with_voxels(stack().voxels.astype(np.uint16))
+    for path in write_series(tmp_path / "scan", volume).iterdir():
+        tags = pydicom.dcmread(path)
+        tags.update({"PhotometricInterpretation": "MONOCHROME1", "BitsStored": 12, "HighBit": 11})
+        tags.save_as(path)
+    assert_same(read_stacks(tmp_path / "scan"), [volume.with_voxels(4095 - volume.voxels)])
+
+
+def test_a_film_of_one_slice_is_left_out_and_two_patients_are_refused(tmp_path):
+    write_series(tmp_path, stack())
+    write_series(tmp_path, *[stack(seed=seed, slices=1) for seed in range(6)], series=2)
+    assert_same(read_stacks(tmp_path), [stack()])
+    write_series(tmp_path, stack(), series=3, each=[{"PatientID": "SECRET"}])
+    with pytest.raises(InputError, match="more than one patient") as refusal:
+        read_stacks(tmp_path)
+    assert "SECRET" not in str(refusal.value)
+
+
+def test_a_scanners_own_series_among_its_scouts_is_read_as_itk_reads_it():
+    visit = Path(pydicom.__file__).parent / "data" / "test_files" / "dicomdirtests" / "98892001"
+    image, volume = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(visit / "CT5N")), read_volume(visit)
+    np.testing.assert_array_equal(volume.voxels, sitk.GetArrayFromImage(image))
+    np.testing.assert_allclose(volume.to_lps(np.array([4, 9, 3])), image.TransformIndexToPhysicalPoint((3, 9, 4)))
+
+
+def write_nrrd(path, *lines):
+    path.write_bytes(
+        b"\n".join(
+            [b"NRRD0004", b"type: uchar", b"dimension: 3", b"sizes: 2 2 2", *lines, b"encoding: raw", b"", bytes(8)]
+        )
+    )
+    return path
+
+
+@pytest.mark.parametrize(
+    ("space", "x_mm", "oriented"), [(b"LPS", 1, True), (b"RAS", -1, True), (b"scanner-xyz", 1, False)]
+)
+def test_only_an_anatomical_space_gives_the_sides(tmp_path, space, x_mm, oriented):
+    geometry = b"space directions: (1,0,0) (0,1,0) (0,0,1)", b"space origin: (1,2,3)"
+    volume = read_volume(write_nrrd(tmp_path / "a.nrrd", b"space: " + space, *geometry))
+    assert (volume.origin_mm[0], volume.oriented) == (x_mm, oriented)
+
+
+@pytest.mark.parametrize("line", [b"SECRET: NAME", b"SECRET\xff: NAME", b"spacings: 1 1 1e-30"])
+def test_a_damaged_header_is_refused_and_not_quoted(tmp_path, line):
+    with pytest.raises(InputError, match="damaged") as refusal:
+        read_volume(write_nrrd(tmp_path / "a.nrrd", line))
+    assert "SECRET" not in f"{refusal.value}{refusal.value.__cause__}"
 
 
 @pytest.mark.parametrize(
