@@ -1,31 +1,40 @@
 """Position and registration on generated joints, against what each was built with.
 
-Usage: python benchmarks/mri_joints.py [--model MODEL] [--patients N] [--registered N]
-
-Without a model the true labels are read, which tests the rules alone.
+Usage: mri_joints.py true|predicted [PATIENTS]. True labels test the rules alone. Predicted ones come from a model that
+is trained on first use, which also takes a few patients through a study.
 """
 
-import argparse
-from collections import Counter, defaultdict
-from contextlib import suppress
+import subprocess
+import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from mri_fits import report_fits
+from timing import TMJLAB, table, time_command
 
 from anatomy.grid import Volume
 from anatomy.mandible import mandible_from_surface
-from anatomy.model import SIDES
 from segmentation.generated import GeneratedScan, generate_patient
-from segmentation.masks import label_points_mm
+from segmentation.joint_settings import DISC
 from segmentation.metrics import score_masks
 from segmentation.position import JointPoints, read_position
 from segmentation.position_classes import classify_joint
-from segmentation.prediction import segment
-from segmentation.registration import file_to_jaw, register
-from segmentation.storage import load_segmenter
 from tmjlab.errors import AnatomyError
 
 SEED = 2027
+PATIENTS, REGISTERED, IN_STUDY = {"true": 100, "predicted": 20}, 10, 6
+TRAINING_PATIENTS, EPOCHS = 20, 8
+MODEL = Path("mri-model")
+VERDICTS = ("True class", "Undecided", "Refused", "Wrong class")
+
+
+def trained_model() -> Path:
+    if not (MODEL / "model.safetensors").exists():
+        time_command("mri", "generate", "-n", TRAINING_PATIENTS, "-o", "mri-training")
+        time_command("mri", "train", "mri-training", "--epochs", EPOCHS, "-o", MODEL)
+    return MODEL
 
 
 def verdict(pair: list[tuple[GeneratedScan, Volume]], mol: bool, from_points: bool) -> str:
@@ -35,63 +44,65 @@ def verdict(pair: list[tuple[GeneratedScan, Volume]], mol: bool, from_points: bo
         try:
             read.append(read_position(labels, "open" if read else "closed", points).disc_position)
         except AnatomyError:
-            return "refused"
-    found = classify_joint(read[0], read[1], mol)
-    return "right" if found == scan.joint_class else "undecided" if "indeterminate" in read else "wrong"
+            return "Refused"
+    if classify_joint(read[0], read[1], mol) == scan.joint_class:
+        return "True class"
+    return "Undecided" if "indeterminate" in read else "Wrong class"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--model", type=Path)
-    parser.add_argument("--patients", type=int, default=100)
-    parser.add_argument("--registered", type=int, default=10)
-    options = parser.parse_args()
-    segmenter = load_segmenter(options.model) if options.model else None
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    figures, stranger = defaultdict(list), None
-    for number in range(options.patients):
+def report_study(patients: int) -> None:
+    trial, out = Path(f"mri-trial-{patients}"), Path(f"mri-study-{patients}")
+    if not trial.exists():
+        time_command("mri", "generate", "-n", patients, "--seed", 1, "-o", trial)
+    command = "run", trial / "cohort.csv", "--mri-model", MODEL, "--stages", "contact", "--workers", "1", "-o", out
+    subprocess.run([*TMJLAB, *command], stdout=sys.stderr)  # it ends with 1, as displaced discs are refused
+    true = pd.read_csv(trial / "cases.csv").groupby(["patient", "side"])["joint_class"].first()
+    read = pd.read_csv(out / "mri.csv", index_col=["participant", "side"])["joint_class"].reindex(true.index)
+    solved = pd.read_csv(out / "contact.csv").query("joint_geometry == 'measured_disc'")
+    reached = pd.Series(true.index.isin(solved.set_index(["participant", "side"]).index), true.index)
+    kinds = {"Normal": true == "normal", "Displaced": true != "normal"}
+    table(
+        (f"In a study of {patients} patients", "Joints", "True class", "In `contact.csv` as `measured_disc`"),
+        [(name, its.sum(), (read == true)[its].sum(), reached[its].sum()) for name, its in kinds.items()],
+    )
+
+
+def main(labels_from: str, patients: int) -> None:
+    segmenter = None
+    if labels_from == "predicted":
+        from segmentation.prediction import segment
+        from segmentation.storage import load_segmenter
+
+        segmenter = load_segmenter(trained_model())
+    counts = {"The condyle's label": Counter[str](), "Points": Counter[str]()}
+    dice, people = [], []
+    for number in range(patients):
         patient = generate_patient(np.random.default_rng([SEED, number]), "AB"[number % 2])
-        mandible = mandible_from_surface(patient.mandible) if number < options.registered else None
         scans = [
             (scan, scan.image.with_voxels(segment(segmenter, scan.image, patient.mol)) if segmenter else scan.labels)
             for scan in patient.scans
         ]
         for pair in (scans[:2], scans[2:]):
-            scan, labels = pair[0]
-            counts["true classes"][str(scan.joint_class)] += 1
-            counts["class, from the condyle's label"][verdict(pair, patient.mol, False)] += 1
-            counts["class, from points"][verdict(pair, patient.mol, True)] += 1
-            figures["disc Dice, closed"].append(
-                score_masks(labels.voxels == 1, scan.labels.voxels == 1, (1, 1, 1)).dice
-            )
-            other_side = SIDES[1 - SIDES.index(scan.side)]
-            tries = {
-                "own": (mandible, None),
-                "the other side's": (mandible, other_side),
-                "a stranger's": (stranger, None),
-            }
-            for name, (jaw, side) in tries.items():
-                if jaw is None or mandible is None:
-                    continue
-                fit = None
-                with suppress(AnatomyError):
-                    fit = register(labels, jaw, side=side)
-                counts[f"fit to {name} condyle"]["accepted" if fit else "refused"] += 1
-                if fit:
-                    figures[f"error shown on {name} (mm)"].append(fit.error_mm or 0)
-                if fit and name == "own":
-                    disc = label_points_mm(labels, 1)
-                    true = (file_to_jaw(jaw) * patient.mri_to_mandible).apply(disc)
-                    figures["uncertainty shown (mm)"].append(fit.uncertainty_mm or 0)
-                    figures["true error at the disc (mm)"].append(
-                        float(np.linalg.norm(fit.mri_to_jaw.apply(disc) - true, axis=1).mean())
-                    )
-        stranger = mandible
-    for name, counted in counts.items():
-        print(f"{name}: {dict(counted)}")
-    for name, values in figures.items():
-        print(f"{name}: median {np.median(values):.2f}, {min(values):.2f} to {max(values):.2f}")
+            for name, counted in counts.items():
+                counted[verdict(pair, patient.mol, name == "Points")] += 1
+        if segmenter:
+            dice += [score_masks(own.voxels == DISC, scan.labels.voxels == DISC, (1, 1, 1)).dice for scan, own in scans]
+        if number < REGISTERED:
+            closed = {scan.side: labels for scan, labels in scans[::2]}
+            people.append((closed, mandible_from_surface(patient.mandible), patient.mri_to_mandible))
+    if segmenter:
+        print(
+            f"The model learnt from {TRAINING_PATIENTS} other generated patients for {EPOCHS} epochs. "
+            f"Its disc Dice has a median of {np.median(dice):.2f}, and is {min(dice):.2f} at least.\n"
+        )
+    table(
+        ("Position read against", "Joints", *VERDICTS),
+        [(name, counted.total(), *(counted[each] for each in VERDICTS)) for name, counted in counts.items()],
+    )
+    report_fits(people)
+    if segmenter:
+        report_study(min(patients, IN_STUDY))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else PATIENTS[sys.argv[1]])

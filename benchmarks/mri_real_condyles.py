@@ -1,25 +1,25 @@
 """Registration on real condyles: one outline of a CT, cut into MRI slices, is fitted to the same CT's other outline.
 
-Usage: python benchmarks/mri_real_condyles.py [SCANS]
+Usage: mri_real_condyles.py [SCANS]
 
 The true transform is the identity. The two outlines are not independent: an oncologist corrected a radiographer's.
 """
 
 import sys
-from pathlib import Path
 
 import numpy as np
+from mri_fits import accepted, report_fits
+from scipy.spatial.transform import RigidTransform
+from timing import public_data
 
 from anatomy.grid import SAGITTAL, Volume
 from anatomy.mandible import load_mandible
 from anatomy.model import SIDES, Mandible, Side, Surface
 from anatomy.voxels import occupancy
 from segmentation.joint_settings import CONDYLE, DISC
-from segmentation.masks import label_points_mm
-from segmentation.registration import file_to_jaw, register
-from tmjlab.errors import AnatomyError
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "mandibles"
+SCANS = 8
+SCANNED_TWICE = "0522c0727a.nrrd", "0522c0727b.nrrd"
 SHAPE, STEPS_MM, TOP = (13, 72, 64), SAGITTAL * [[2.5], [0.4], [0.4]], np.array([6, 20, 32])
 
 
@@ -33,30 +33,23 @@ def sliced(mandible: Mandible, side: Side) -> Volume:
     return grid.with_voxels(labels)
 
 
-def main() -> None:
-    figures, wrong_sides = [], 0
-    names = sorted(path.name for path in (DATA / "oncologist").iterdir())[: int(sys.argv[1]) if sys.argv[1:] else 8]
-    for name in names:
-        source, target = (load_mandible(DATA / who / name) for who in ("radiographer", "oncologist"))
-        for side, other in (SIDES, SIDES[::-1]):
-            labels = sliced(source, side)
-            disc = label_points_mm(labels, DISC)
-            for tried in (side, other):
-                try:
-                    fit = register(labels, target, side=tried)
-                except AnatomyError as error:
-                    if tried == side:
-                        print(f"{name}, {side}: {error}")
-                    continue
-                off = np.linalg.norm(fit.mri_to_jaw.apply(disc) - file_to_jaw(target).apply(disc), axis=1).mean()
-                figures += [(fit.error_mm, fit.uncertainty_mm, off)] * (tried == side)
-                wrong_sides += tried != side
-    print(f"Of {2 * len(names)} joints, {len(figures)} were accepted, and {wrong_sides} on the wrong side too")
-    for name, values in zip(
-        ("error shown", "uncertainty", "true error at the disc"), np.transpose(figures), strict=True
-    ):
-        print(f"{name} (mm): median {np.median(values):.2f}, {values.min():.2f} to {values.max():.2f}")
+def main(scans: int) -> None:
+    first, second = (public_data() / "mandibles" / who for who in ("radiographer", "oncologist"))
+
+    def joints(name: str) -> dict[Side, Volume]:
+        mandible = load_mandible(first / name)
+        return {side: sliced(mandible, side) for side in SIDES}
+
+    names = sorted(path.name for path in second.iterdir())[:scans]
+    report_fits([(joints(name), load_mandible(second / name), RigidTransform.identity()) for name in names])
+    labels, mandible = joints(SCANNED_TWICE[0]), load_mandible(second / SCANNED_TWICE[1])
+    if not all(fits := [accepted(labels[side], mandible, side, labels[other]) for side, other in (SIDES, SIDES[::-1])]):
+        raise SystemExit("One person's two scans were taken for strangers.")
+    print(
+        "One person was scanned twice. Both condyles of the one scan are accepted on the other, with errors of "
+        f"{fits[0].error_mm:.2f} and {fits[1].error_mm:.2f} mm and a span error of {abs(fits[0].span_error_mm):.2f} mm."
+    )
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if sys.argv[1:] else SCANS)

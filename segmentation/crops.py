@@ -1,4 +1,4 @@
-"""Single slices as JPEG or PNG pictures, and tracings in red paint, as the two-hospital paper prepares them."""
+"""Single slices as JPEG or PNG pictures, and tracings in red paint, as Nozawa et al. 2022 prepare them."""
 
 from pathlib import Path
 
@@ -54,7 +54,7 @@ def _open(path: Path) -> Image.Image:
             if getattr(picture, "n_frames", 1) > 1 and picture.format == "TIFF":
                 raise InputError(f"{path.name}: holds several pages. Save each slice apart, or the stack as NIfTI.")
             return ImageOps.exif_transpose(picture)
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, TypeError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"{path.name}: not a readable picture. Save it again as JPEG or PNG.") from error
 
 

@@ -10,7 +10,8 @@ from anatomy.grid import Volume
 from anatomy.meshes import enclosed_volume, largest_piece, zero_level
 from anatomy.model import Floats, Mask, Surface
 from segmentation.joint_settings import DISC, MriJointSettings
-from segmentation.masks import as_sagittal, main_piece, outline_distance_mm
+from segmentation.masks import main_piece, outline_distance_mm
+from segmentation.planes import as_sagittal
 from tmjlab.errors import AnatomyError
 
 DEFAULTS = MriJointSettings()

@@ -8,29 +8,34 @@ import torch
 from torch.nn import functional
 
 from anatomy.grid import Volume
-from segmentation.cases import case_name, find_cases, read_cases, refuse, row_of
-from segmentation.datasets import find_layout, labelled_stack, list_scans, read_scans, without_channel
+from segmentation.cases import about, case_name, find_cases, name_among, read_cases, row_of, without_channel
 from segmentation.displacement import JointPair
-from segmentation.label_names import LabelNames, read_label_names
-from segmentation.preparation import fingerprint, plane_of, standardised, upright
-from segmentation.settings import CLASSES, SegmentationSettings
-from tmjlab.errors import InputError
+from segmentation.joint_settings import DISC
+from segmentation.planes import plane_of, upright
+from segmentation.preparation import fingerprint, standardised
+from segmentation.scan_files import (
+    find_layout,
+    labelled_stack,
+    list_scans,
+    masks_in,
+    read_joint_labels,
+    read_scans,
+)
+from segmentation.settings import SegmentationSettings
+from tmjlab.errors import InputError, listing
 
 NEEDED = ("patient", "side", "mouth")
-PREDICTED = LabelNames(dict(enumerate(CLASSES, start=1)))
 
 
 def read_joint_pairs(
     folder: Path, settings: SegmentationSettings, masks: Path | None = None, table: Path | None = None
 ) -> list[JointPair]:
     """`masks` is a folder of predictions, or the data set's own labels. Every problem is listed in one InputError."""
-    (image_folder, label_folder), table = find_layout(folder), table or find_cases(folder)
+    image_folder, table = find_layout(folder)[0], table or find_cases(folder)
     cases = read_cases(table) if table else None
     if cases is None or not set(NEEDED) <= set(cases):
         raise InputError(f"{folder}: joints are paired by a table. Add cases.csv with case, {', '.join(NEEDED)}.")
-    images = {without_channel(case_name(path)): path for path in list_scans(image_folder)}
-    drawn = {without_channel(case_name(path)): path for path in list_scans(masks)} if masks else {}
-    names = read_label_names(folder) if masks and masks.resolve() == label_folder.resolve() else PREDICTED
+    images, drawn = {case_name(path): path for path in list_scans(image_folder)}, masks_in(masks) if masks else {}
 
     problems, scans = [], defaultdict(list)
     for case in cases.index:
@@ -38,15 +43,18 @@ def read_joint_pairs(
         try:
             if missing := [column for column in NEEDED if column not in row]:
                 raise InputError(f"its row has no {missing[0]}. Fill that in")
-            if not (image := images.get(name) or images.get(name.rpartition("_")[0])):
+            if not (image := images.get(name_among(images, name) or "")):
                 raise InputError("no image has this name. Add the image, or remove the row")
             if masks and name not in drawn:
                 raise InputError(f"has no mask in {masks}. Add one")
-            scan, mask = labelled_stack(image, drawn[name]) if masks else (_stack(image, name), None)
-            slices = _slices(scan, mask, names, str(row.get("slice", "")), settings)
+            if masks:
+                scan, mask = labelled_stack(image, read_scans(image), name, read_joint_labels(drawn[name]))
+            else:
+                scan, mask = _stack(image, name), None
+            slices = _slices(scan, mask, str(row.get("slice", "")), settings)
             scans[str(row["patient"]).casefold(), row["side"]].append((row, slices, fingerprint(scan)))
         except InputError as error:
-            problems.append(f"{case}: {str(error).rstrip('.')}.")
+            problems.append(about(case, error))
 
     joints = []
     for (patient, side), pair in scans.items():
@@ -57,7 +65,8 @@ def read_joint_pairs(
         displaced = rows[0].get("displaced", rows[1].get("displaced"))
         channels = torch.stack(both, dim=1).flatten(0, 1)
         joints.append(JointPair(f"{rows[0]['patient']} {side}", patient, channels, displaced, prints[0]))
-    refuse(str(folder), problems if joints or problems else ["The table has no rows. Add one for each scan."])
+    if problems or not joints:
+        raise InputError(f"{folder}: {listing(problems or ['The table has no rows. Add one for each scan.'])}")
     return joints
 
 
@@ -70,20 +79,19 @@ def _stack(image: Path, name: str) -> Volume:
     return stacks[name]
 
 
-def _slices(
-    scan: Volume, mask: Volume | None, names: LabelNames, chosen: str, settings: SegmentationSettings
-) -> torch.Tensor:
+def _slices(scan: Volume, mask: Volume | None, chosen: str, settings: SegmentationSettings) -> torch.Tensor:
     """The chosen slice or the middle one, and its mask. No mask has a say, or it would leak into the images alone."""
     if plane_of(scan) != "sagittal":
         raise InputError(f"its slices are {plane_of(scan)}. Give the sagittal series")
     turned = upright(scan)
     count = len(turned.voxels)
+    chosen = chosen.removesuffix(".0")  # as pandas writes a column that has empty cells
     if chosen and not (chosen.isdecimal() and 1 <= int(chosen) <= count):
         raise InputError(f"its slice is {chosen!r}. Write a number from 1 to {count}, as its overlay counts them")
     number = int(chosen) - 1 if chosen else count // 2
     channels = [standardised(turned, settings)[number]]
     if mask:
-        channels.append(names.renumber(upright(mask).voxels[number])[0] == 1)
+        channels.append(upright(mask).voxels[number] == DISC)
     size_px = settings.displacement.size_px
     stacked = torch.from_numpy(np.stack(channels)).float()[None]
     return functional.interpolate(stacked, (size_px, size_px), mode="bilinear", antialias=True)[0]

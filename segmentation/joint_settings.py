@@ -10,10 +10,10 @@ DISC, CONDYLE, TEMPORAL_BONE = 1, 2, 3
 class ScoreSettings(Settings):
     detection_iou: float = constant(0.3, "published", "A disc is detected above this overlap (TISC)", gt=0, lt=1)
     true_positive_iou: float = constant(
-        0.7, "published", "An image is a true positive from this overlap (the two-hospital study)", gt=0, le=1
+        0.7, "published", "An image is a true positive from this overlap (Nozawa 2022)", gt=0, le=1
     )
     false_positive_pixels: int = constant(
-        100, "published", "A stray region of more pixels is a false positive (the two-hospital study)", ge=0
+        100, "published", "A stray region of more pixels is a false positive (Nozawa 2022, in crops of 128)", ge=0
     )
 
 
@@ -48,6 +48,9 @@ class RegistrationSettings(Settings):
     max_given_error_mm: float = constant(1.0, "assumed", "The same limit, under the user's own transform", gt=0)
     max_uncertainty_mm: float = constant(
         1.0, "assumed", "Standard error of the disc's place, from leaving out one slice at a time", gt=0
+    )
+    max_span_error_mm: float = constant(
+        3.0, "assumed", "By how much the distance between the two condyles may differ in the MRI and the mandible", gt=0
     )
     max_turn_deg: float = constant(
         20.0, "assumed", "How far the head may be turned or tilted sideways in the scanner", gt=0, le=90

@@ -31,6 +31,10 @@ class Description(BaseModel):
     generated: bool = False
 
 
+def meaning_of(name: str) -> ClassName | None:
+    return next((kind for kind, pattern in PATTERNS.items() if re.search(pattern, column_key(name))), None)
+
+
 @dataclass(frozen=True)
 class LabelNames:
     names: Mapping[int, str]  # empty if nobody named the labels
@@ -38,12 +42,7 @@ class LabelNames:
 
     @property
     def meanings(self) -> dict[int, ClassName]:
-        return {
-            number: kind
-            for number, name in self.names.items()
-            for kind, pattern in reversed(PATTERNS.items())
-            if number and re.search(pattern, column_key(name))
-        }
+        return {number: kind for number, name in self.names.items() if number and (kind := meaning_of(name))}
 
     @property
     def classes(self) -> tuple[ClassName, ...]:
@@ -53,21 +52,37 @@ class LabelNames:
     def ignored(self) -> list[int]:
         return [number for number, name in self.names.items() if column_key(name) == "ignore"]
 
-    def renumber(self, values: NDArray[Any]) -> tuple[NDArray[np.uint8], set[int]]:
-        """Each class's place from 1, and the labels that occur. Where no name is a joint's, all are the disc."""
-        present, places = np.unique(values, return_inverse=True)
-        numbers = np.rint(present.astype(float)).astype(int)
+    def number_of(self, name: str) -> int:
+        """That of the same structure, or else of the same name, or else the background's."""
+        alike = (n for n, own in self.names.items() if (meaning_of(own) or own) == (meaning_of(name) or name))
+        return next(alike, 0)
+
+    def marked(self, values: NDArray[Any]) -> set[int]:
+        """The labels that occur, which are checked."""
+        present = np.unique(np.append(values[values != 0], 0))
+        numbers = np.rint(present.astype(float))
         if np.abs(present - numbers).max() > 1e-3 or numbers.min() < 0 or len(present) > len(self.names) + MOST_LABELS:
             raise InputError(
                 f"its labels have {len(present)} values from {present[0]:g} to {present[-1]:g}, and are no label map. "
                 "Export whole numbers, and resample them by nearest neighbour"
             )
-        marked = set(numbers.tolist()) - {0, *self.ignored}
+        marked = set(map(int, numbers)) - {0, *self.ignored}
         if self.meanings and (unnamed := marked - set(self.names)):
             raise InputError(f"its label {min(unnamed)} has no name. Name it in dataset.json or in --classes")
-        place = {number: self.classes.index(kind) + 1 for number, kind in self.meanings.items()}
+        return marked
+
+    def renumber(self, values: NDArray[Any], classes: Sequence[ClassName] = ()) -> NDArray[np.uint8]:
+        """Each class's place in `classes`, by default its own, from 1. Where no name is a joint's, all are the disc."""
+        marked = self.marked(values)
+        place = {number: (classes or self.classes).index(kind) + 1 for number, kind in self.meanings.items()}
         place = (place or dict.fromkeys(marked, 1)) | dict.fromkeys(self.ignored, IGNORED)
-        return np.array([place.get(number, 0) for number in numbers], np.uint8)[places], marked
+        numbers, places = np.rint(values) if values.dtype.kind == "f" else values, np.zeros(values.shape, np.uint8)
+        for number in place.keys() & {*marked, *self.ignored}:
+            places[numbers == number] = place[number]
+        return places
+
+
+NUMBERED = LabelNames(dict(enumerate(CLASSES, start=1)))  # as predictions are
 
 
 def write_label_names(folder: Path, classes: Sequence[ClassName]) -> None:
@@ -95,3 +110,9 @@ def read_label_names(folder: Path, classes: Sequence[str] = ()) -> LabelNames:
             f"Name them {', '.join(CLASSES)}."
         )
     return found
+
+
+def label_names_near(path: Path, levels: int = 2) -> LabelNames:
+    """From a dataset.json in the masks' folder, or in the one above."""
+    folders = (path.resolve() / "_" if path.is_dir() else path.resolve()).parents[:levels]
+    return next((read_label_names(each) for each in folders if (each / "dataset.json").exists()), LabelNames({}))

@@ -6,26 +6,10 @@ from scipy import ndimage
 from anatomy.grid import Volume
 from anatomy.model import Floats, Mask, Side
 from segmentation.joint_settings import DISC
-from tmjlab.errors import InputError
 
 BRIDGED_MM = 1.0  # pieces within twice this of each other in a slice are one structure
-THICK_SLICE_RATIO = 1.5
 BOTH_JOINTS_MM = 70.0  # a disc label that is wider than this is both discs
 OFF_MIDLINE_MM = (25.0, 90.0)  # where a joint lies, in a scanner
-
-
-def is_sagittal(volume: Volume) -> bool:
-    """Whether the volume's slices are sagittal, or so thin that it can be cut that way."""
-    across, *within = volume.sagittal().spacing_mm
-    return bool(max(within) < THICK_SLICE_RATIO * min(across, *within))
-
-
-def as_sagittal(volume: Volume) -> Volume:
-    if not volume.oriented:
-        raise InputError("the file does not say how its axes lie in the patient. Export it with its orientation.")
-    if not is_sagittal(volume):
-        raise InputError("its slices are not sagittal. Give the sagittal series of the joint.")
-    return volume.sagittal()
 
 
 def single_joints(labels: Volume) -> list[Volume]:
@@ -53,9 +37,12 @@ def main_piece(mask: Mask, spacing_mm: Floats) -> Mask:
     """The largest structure, without strays. A disc that is broken at its thin zone stays whole."""
     if not mask.any():
         return mask
+    box = ndimage.find_objects(mask.view(np.uint8))[0]
     window = (1, *(2 * np.round(BRIDGED_MM / spacing_mm[1:]).astype(int) + 1))
-    pieces = ndimage.label(ndimage.maximum_filter(mask, window))[0]
-    return np.asarray(mask & (pieces == np.bincount(pieces[mask]).argmax()))
+    pieces = ndimage.label(ndimage.maximum_filter(mask[box], window, mode="constant"))[0]
+    main = np.zeros_like(mask)
+    main[box] = mask[box] & (pieces == np.bincount(pieces[mask[box]]).argmax())
+    return main
 
 
 def outline_distance_mm(mask: Mask, pixel_mm: Floats) -> Floats:

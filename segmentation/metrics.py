@@ -65,7 +65,7 @@ def score_labelled_slices(predicted: Mask, true: Mask, spacing_mm: ArrayLike) ->
 
 
 def count_image(predicted: Mask, true: Mask, settings: ScoreSettings = DEFAULTS) -> ImageCounts:
-    """The two-hospital study's counts, in the one slice that lies nearest the middle of the true disc."""
+    """The counts of Nozawa et al. 2022, in the one slice that lies nearest the middle of the true disc."""
     areas = true.sum(axis=(1, 2))
     shown = np.flatnonzero(areas)
     index = shown[np.abs(shown - areas @ np.arange(len(true)) / areas.sum()).argmin()] if len(shown) else len(true) // 2

@@ -36,11 +36,15 @@ def place_disc(
     transform: RigidTransform | None = None,
     side: Side | None = None,
     settings: MriJointSettings = DEFAULTS,
+    opposite: Volume | None = None,
 ) -> PlacedDisc:
-    """`labels` are of one joint with the mouth closed. Without a transform, its condyle is fitted to the mandible."""
+    """`labels` are of one joint with the mouth closed. Without a transform, its condyle is fitted to the mandible.
+
+    `opposite` are the labels of the other joint, from the same visit, by which the fit is checked.
+    """
     position = require_closed(labels, settings.position)
     disc = disc_surface(labels, settings)
-    fit = register(labels, mandible, transform, side, settings.registration)
+    fit = register(labels, mandible, transform, side, settings.registration, opposite)
     flags = list(disc.flags)
     if not position or position.disc_position != DiscPosition.NORMAL:
         flags.append(

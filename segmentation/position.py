@@ -13,7 +13,8 @@ from scipy.spatial import KDTree
 from anatomy.grid import Volume
 from anatomy.model import Floats, Mask
 from segmentation.joint_settings import CONDYLE, DISC, TEMPORAL_BONE, PositionSettings
-from segmentation.masks import as_sagittal, main_piece, outline_distance_mm
+from segmentation.masks import main_piece, outline_distance_mm
+from segmentation.planes import as_sagittal
 from segmentation.position_classes import DiscPosition
 from tmjlab.errors import AnatomyError
 

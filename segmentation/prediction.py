@@ -5,7 +5,8 @@ import torch
 from numpy.typing import NDArray
 
 from anatomy.grid import Volume
-from segmentation.preparation import fingerprint, is_picture, plane_of, prepare, rescaled_size, upright
+from segmentation.planes import is_picture, plane_of, upright
+from segmentation.preparation import fingerprint, prepare, rescaled_size
 from segmentation.settings import CLASSES
 from segmentation.storage import Segmenter, SegmenterCard
 from segmentation.tisc import UNKNOWN_MOL, resize

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import torch
@@ -10,20 +9,13 @@ from pydantic import BaseModel
 from torch import Tensor
 from torch.nn import functional
 
-from anatomy.grid import SAGITTAL, Volume
+from anatomy.grid import Volume
 from anatomy.model import Floats
 from segmentation.backbones import padded_size
+from segmentation.planes import Plane, is_picture, plane_of, upright
 from segmentation.settings import SegmentationSettings
 from tmjlab.errors import InputError
 
-Plane = Literal["sagittal", "coronal", "axial"]
-# The LPS directions of slices, rows and columns, under the LPS axis that the slices run along.
-PLANES: dict[Plane, Floats] = {
-    "sagittal": SAGITTAL,
-    "coronal": np.array([[0.0, 1, 0], [0, 0, -1], [1, 0, 0]]),
-    "axial": np.array([[0.0, 0, 1], [0, 1, 0], [1, 0, 0]]),
-}
-THICK = 1.5  # an axis whose step is this many times the others' is the one that the slices were taken along
 QUANTILES = np.linspace(0, 1, 257)
 SMALL_SLICE_PX = 128
 MOST_SLICE_PX = 2048
@@ -40,24 +32,8 @@ class Preparation(BaseModel, frozen=True):
     grey_quantiles: tuple[float, ...] | None = None
 
 
-def plane_of(scan: Volume) -> Plane:
-    """The plane of thick slices. Thin ones are cut sagittally."""
-    steps = np.where(np.array(scan.voxels.shape) == 1, np.inf, scan.spacing_mm)
-    if steps.max() < THICK * np.median(steps):
-        return "sagittal"
-    return list(PLANES)[np.abs(scan.steps_mm[steps.argmax()]).argmax()]
-
-
-def upright(scan: Volume) -> Volume:
-    return scan.turned_to(PLANES[plane_of(scan)])
-
-
 def fingerprint(scan: Volume) -> str:
     return hashlib.sha256(upright(scan).voxels.astype(np.float32)).hexdigest()[:16]
-
-
-def is_picture(scan: Volume) -> bool:
-    return not scan.oriented and 1 in scan.voxels.shape
 
 
 def standardised(scan: Volume, settings: SegmentationSettings) -> Floats:

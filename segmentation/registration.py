@@ -13,7 +13,8 @@ from anatomy.joint import LPS_TO_JAW
 from anatomy.model import SIDES, Floats, Indices, Mandible, Side
 from segmentation.bone_distance import BoneDistance
 from segmentation.joint_settings import CONDYLE, DISC, RegistrationSettings
-from segmentation.masks import as_sagittal, label_points_mm, main_piece, outline_distance_mm, side_in_scanner
+from segmentation.masks import label_points_mm, main_piece, outline_distance_mm, side_in_scanner
+from segmentation.planes import as_sagittal
 from tmjlab.errors import AnatomyError
 
 DEFAULTS = RegistrationSettings()
@@ -36,6 +37,7 @@ class Registration:
     mri_to_jaw: RigidTransform
     error_mm: float | None  # mean distance of the condyle's outline from the mandible; None without that label
     uncertainty_mm: float | None  # standard error of the disc's place after a fit
+    span_error_mm: float | None = None  # from condyle to condyle: the MRI's less the mandible's, if both were fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +68,12 @@ def register(
     transform: RigidTransform | None = None,
     side: Side | None = None,
     settings: RegistrationSettings = DEFAULTS,
+    opposite: Volume | None = None,
 ) -> Registration:
-    """`transform` maps the MRI's points to those of the mandible's file. It is checked, and never improved."""
+    """`transform` maps the MRI's points to those of the mandible's file. It is checked, and never improved.
+
+    `opposite` are the labels of the other joint, in the same coordinates.
+    """
     labels = as_sagittal(labels)
     disc = label_points_mm(labels, DISC)
     if not len(disc):
@@ -85,7 +91,7 @@ def register(
             f"it has no condyle (label {CONDYLE}) on {LEAST_SLICES} slices or more, so it cannot be fitted to the "
             "mandible. Label the condyle, or give a transform."
         )
-    return _fitted(outline, disc, mandible, side, settings)
+    return _fitted(outline, _outline(as_sagittal(opposite)) if opposite else None, disc, mandible, side, settings)
 
 
 def _outline(labels: Volume) -> _Outline | None:
@@ -142,8 +148,8 @@ def _checked(
 class _Fit:
     """Six rigid motions about the head, and an even offset, so that a thin or generous label does not move the disc."""
 
-    def __init__(self, outline: _Outline, mandible: Mandible, side: Side) -> None:
-        self._outline, self._bone = outline, _bone(mandible, side)
+    def __init__(self, outline: _Outline, mandible: Mandible, side: Side, bone: BoneDistance) -> None:
+        self._outline, self._bone = outline, bone
         self._from_mm, self._to_mm = (
             (head.min(axis=0) + head.max(axis=0)) / 2
             for points in (outline.points_mm @ LPS_TO_JAW.T, mandible.condyles[side].points_mm)
@@ -153,6 +159,7 @@ class _Fit:
         self._values = min((self._solve(start, outline.points_mm) for start in starts), key=lambda each: each[1])[0]
         self.to_jaw = self._transform(self._values)
         self.error_mm = _error_mm(self._bone, outline, self.to_jaw)
+        self.centre_in_mri_mm = self.to_jaw.inv().apply(mandible.landmarks.condyle_centre(side))
         roll, self.pitch_deg, yaw = np.abs(np.degrees(self._values[:3] / TURN_ARM_MM))
         self.turn_deg = np.hypot(roll, yaw)
 
@@ -181,11 +188,21 @@ class _Fit:
 
 
 def _fitted(
-    outline: _Outline, disc_mm: Floats, mandible: Mandible, side: Side, settings: RegistrationSettings
+    outline: _Outline,
+    opposite: _Outline | None,
+    disc_mm: Floats,
+    mandible: Mandible,
+    side: Side,
+    settings: RegistrationSettings,
 ) -> Registration:
-    other_side = SIDES[1 - SIDES.index(side)]
-    fit, other = (_Fit(outline, mandible, each) for each in (side, other_side))
-    uncertainty = fit.uncertainty_mm(disc_mm)
+    other_side, bones = SIDES[1 - SIDES.index(side)], {each: _bone(mandible, each) for each in SIDES}
+    fit, other = (_Fit(outline, mandible, each, bones[each]) for each in (side, other_side))
+    uncertainty, span_error = fit.uncertainty_mm(disc_mm), None
+    # One condyle is much like a stranger's, but jaws differ widely in how far apart their two are.
+    second = _Fit(opposite, mandible, other_side, bones[other_side]) if opposite else None
+    if second and second.error_mm <= settings.max_given_error_mm:
+        span = np.linalg.norm(np.subtract(*map(mandible.landmarks.condyle_centre, SIDES)))
+        span_error = float(np.linalg.norm(fit.centre_in_mri_mm - second.centre_in_mri_mm) - span)
     if other.error_mm < fit.error_mm and other.turn_deg < fit.turn_deg:
         fault = (
             f"fits the {other_side} condyle ({other.error_mm:.2f} mm) better than the {side} ({fit.error_mm:.2f} mm)"
@@ -198,8 +215,14 @@ def _fitted(
         fault = f"fits the {side} one only with the head turned {fit.turn_deg:.0f}° and nodded {fit.pitch_deg:.0f}°"
     elif uncertainty > settings.max_uncertainty_mm:
         fault = f"fixes the disc's place only to {uncertainty:.1f} mm, as too little of its head and neck is labelled"
+    elif span_error is not None and abs(span_error) > settings.max_span_error_mm:
+        raise AnatomyError(
+            f"the two condyles lie {abs(span_error):.1f} mm {'further apart' if span_error > 0 else 'closer'} in the "
+            "MRI than on the mandible. Check that both are one person's. If the head was moved between the two "
+            "sides' scans, raise max_span_error_mm under [mri.registration]."
+        )
     else:
-        return Registration(side, "condyle", fit.to_jaw, fit.error_mm, uncertainty)
+        return Registration(side, "condyle", fit.to_jaw, fit.error_mm, uncertainty, span_error)
     raise AnatomyError(
         f"the labelled condyle {fault}. Check the person, the side, the label and that the mouth is closed, "
         "or give a transform."

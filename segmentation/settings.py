@@ -10,7 +10,7 @@ ClassName = Literal["disc", "condyle", "temporal_bone"]
 CLASSES: tuple[ClassName, ...] = ("disc", "condyle", "temporal_bone")  # labels 1, 2 and 3 in a prediction
 PLAIN = {"anchoring": False, "refinement": False}
 BASELINES = ("unetr", "two-hospital")
-# What a backbone changes in the defaults. The two-hospital paper gives its U-Net's epochs and its constant rate.
+# What a backbone changes in the defaults. Nozawa et al. 2022 give their U-Net's epochs and its initial rate.
 RECIPES: dict[str, dict[str, Any]] = {
     "swinunetr": {"learning_rate": 1e-3},
     "unetr": PLAIN | {"learning_rate": 5e-4},

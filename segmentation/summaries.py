@@ -1,11 +1,9 @@
-"""From a table with a row for each method and case to means, paired tests and the two-hospital study's tables."""
+"""From a table with a row for each method and case to means, paired tests and the tables of Nozawa et al. 2022."""
 
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 MEASURES = ["dice", "cldice", "iou", "detected", "hd95_mm", "assd_mm"]
 COUNTS = ["true_positive", "false_positive", "false_negative"]
@@ -25,8 +23,17 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index()
 
 
+def summarise_sites(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each site by itself, as Nozawa et al. 2022 set their own hospital beside another."""
+    sites = scores.groupby(scores["site"].replace("", UNKNOWN))
+    return pd.concat({site: summarise(rows) for site, rows in sites}, names=["site"]).reset_index("site")
+
+
 def paired_tests(scores: pd.DataFrame) -> pd.DataFrame:
     """Wilcoxon's signed-rank test on patients' means, as one patient's scans are alike. Holm's method adjusts P."""
+    from scipy import stats  # these take longer to import than one method takes to score
+    from statsmodels.stats.multitest import multipletests
+
     means = scores.groupby(["method", "patient"])[MEASURES].mean()
     rows = []
     for first, second in combinations(scores["method"].unique(), 2):

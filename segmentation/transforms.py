@@ -11,6 +11,7 @@ import numpy as np
 import SimpleITK as sitk  # noqa: N813
 from scipy.spatial.transform import RigidTransform, Rotation
 
+from anatomy.image_files import ITK_ERRORS
 from tmjlab.errors import InputError
 from tmjlab.files import atomic_path
 
@@ -26,7 +27,7 @@ def read_transform(path: Path) -> RigidTransform:
         raise InputError(f"{path}: not found, or not an ITK transform file. {remedy}")
     try:
         transform = sitk.ReadTransform(str(path)) if path.stat().st_size < MAX_FILE_BYTES else None
-    except RuntimeError as error:
+    except ITK_ERRORS as error:
         raise InputError(f"{path.name}: not a readable ITK transform. {remedy}") from error
     if transform is None or transform.GetDimension() != 3 or not transform.IsLinear():
         raise InputError(f"{path.name}: not a linear 3D transform. {remedy}")

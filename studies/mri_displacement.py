@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from segmentation.cases import refuse
 from segmentation.displacement import (
     DisplacementClassifier,
     JointPair,
@@ -18,7 +17,8 @@ from segmentation.displacement import (
 )
 from segmentation.settings import SegmentationSettings
 from segmentation.storage import MODEL_FILE
-from studies.mri_models import require_empty
+from studies.mri_folders import require_empty
+from tmjlab.errors import InputError, listing
 from tmjlab.progress import progress_bar
 from tmjlab.tables import write_table
 
@@ -30,9 +30,8 @@ def train_displacement_into(
 ) -> pd.DataFrame:
     """Cross-validate on the images alone and, where there are masks, with them. Returns the AUROC of each."""
     require_empty(out)
-    refuse(
-        "The table", [f"{each.joint}: displaced is empty. Write 1 or 0." for each in joints if each.displaced is None]
-    )
+    if unknown := [each.joint for each in joints if each.displaced is None]:
+        raise InputError(listing([f"{joint}: displaced is empty in the table. Write 1 or 0." for joint in unknown]))
     inputs = {"images": False} | ({"images_and_masks": True} if len(joints[0].slices) == 4 else {})
     recipe, tables = settings.displacement, []
     people = pd.DataFrame([(each.joint, each.patient, int(bool(each.displaced))) for each in joints])

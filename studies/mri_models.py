@@ -10,37 +10,26 @@ from PIL import Image
 from pydicom.misc import is_dicom
 
 from anatomy.volumes import Volume, is_volume_file, write_volume
-from segmentation.cases import case_name, read_cases, refuse, row_of
+from segmentation.cases import about, case_name, read_cases, row_of
 from segmentation.crops import is_picture_file
-from segmentation.datasets import list_scans, read_scans, without_channel
 from segmentation.label_names import write_label_names
 from segmentation.labelled import Dataset, patient_folds
 from segmentation.overlays import write_overlay
+from segmentation.planes import is_picture, upright
 from segmentation.prediction import caveats, segment
-from segmentation.preparation import is_picture, upright
+from segmentation.scan_files import is_series, list_scans, read_scans
 from segmentation.settings import SegmentationSettings
 from segmentation.storage import MODEL_FILE, Segmenter, save_segmenter
 from segmentation.training import Trainer, encode_dataset
-from tmjlab.errors import InputError
+from studies.mri_folders import CHECKPOINTS, require_empty, require_empty_or_unfinished
+from tmjlab.errors import InputError, listing
 from tmjlab.files import atomic_path
 from tmjlab.progress import progress_bar
 from tmjlab.tables import write_table
 
-CHECKPOINTS = "tmjlab-checkpoints"
 MASKS_TABLE = "masks.csv"
 MASK_COLUMNS = ["case", "status", "mask", "centre_left_mm", "mol", "disc_voxels", "disc_mm3", "message"]
 GENERATED = "Model trained on generated images"
-
-
-def require_empty(out: Path) -> None:
-    """Models take hours, and masks get corrected by hand, so neither is ever replaced."""
-    if out.exists() and (not out.is_dir() or any(not path.name.startswith(".") for path in out.iterdir())):
-        raise InputError(f"{out}: holds files already, and none is replaced. Choose a new or empty folder.")
-
-
-def require_empty_or_unfinished(out: Path) -> None:
-    if not any((out / CHECKPOINTS).glob("*.safetensors")):
-        require_empty(out)
 
 
 def train_into(out: Path, dataset: Dataset, settings: SegmentationSettings, folds: int | None = None) -> Segmenter:
@@ -91,7 +80,8 @@ def predict_into(
     require_empty(out)
     paths, cases = [each for path in images for each in _scans_in(path)], read_cases(table) if table else None
     names = Counter(case_name(path).casefold() for path in paths)
-    refuse("The images", [f"{count} are called {name}. Rename one." for name, count in names.items() if count > 1])
+    if repeats := [f"{count} images are called {name}. Rename one." for name, count in names.items() if count > 1]:
+        raise InputError(listing(repeats))
     rows: list[dict[str, object]] = []
     with progress_bar("Segmenting", len(paths)) as advance:
         for path in paths:
@@ -124,16 +114,13 @@ def _predict_one(
 ) -> dict[str, object]:
     name = path.name if is_volume_file(path) else case + (".png" if is_picture_file(path) else ".nii.gz")
     try:
-        row = row_of(cases, case, case_name(path), without_channel(case))
-    except KeyError:
-        return {"case": case, "status": "failed", "message": f"{case}: it has no row in the table. Add one."}
-    mol = bool(row["mol"]) if "mol" in row else mol
-    try:
+        row = row_of(cases, case, series=is_series(path))
+        mol = bool(row["mol"]) if "mol" in row else mol
         if (out / name).exists():
             raise InputError(f"another scan's mask is called {name}. Rename one of the two")
         disc_voxels = _write_mask(segmenter, scan, mol, out / name)
     except InputError as error:
-        return {"case": case, "status": "failed", "message": f"{case}: {error}."}
+        return {"case": case, "status": "failed", "message": about(case, error)}
     return {
         "case": case,
         "status": "ok",

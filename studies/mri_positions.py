@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -9,33 +10,23 @@ import numpy as np
 import pandas as pd
 
 from anatomy.model import Mandible, Side
-from anatomy.volumes import Volume, read_volume
-from segmentation.cases import find_cases, read_cases, refuse, row_of
-from segmentation.datasets import without_channel
+from anatomy.volumes import Volume
+from segmentation.cases import about, find_cases, name_among, read_cases, row_of
 from segmentation.joint_settings import DISC, MriJointSettings, PositionSettings
-from segmentation.label_names import LabelNames
-from segmentation.masks import as_sagittal, label_points_mm, side_in_scanner, single_joints
+from segmentation.masks import label_points_mm, side_in_scanner, single_joints
+from segmentation.planes import as_sagittal
 from segmentation.position import JointPoints, read_position
 from segmentation.position_classes import DiscPosition, classify_joint
-from segmentation.settings import CLASSES
-from studies.mri_models import require_empty
-from studies.mri_scores import label_names_near, masks_in
-from tmjlab.errors import InputError
+from segmentation.scan_files import masks_in, read_joint_labels
+from studies.mri_folders import require_empty
+from tmjlab.errors import InputError, listing
 from tmjlab.tables import read_table, write_table
 
 POINT_COLUMNS = [f"{point}_{axis}" for point in ("centre", "crest") for axis in "xyz"]
 
 
 def read_joints(path: Path) -> list[Volume]:
-    """Each joint of a label file, sagittal, with 1 for the disc, 2 for the condyle and 3 for the temporal bone."""
-    labels, names = as_sagittal(read_volume(path)), label_names_near(path)
-    if not names.meanings and len(marked := names.renumber(labels.voxels)[1]) > 1:
-        if max(marked) > len(CLASSES):
-            raise InputError(f"it has the labels {sorted(marked)}. Number them 1 to 3, or name them in a dataset.json.")
-        names = LabelNames(dict(enumerate(CLASSES, start=1)))
-    numbers = np.zeros(256, np.uint8)
-    numbers[1 : len(names.classes) + 1] = [CLASSES.index(kind) + 1 for kind in names.classes]
-    return single_joints(labels.with_voxels(numbers[names.renumber(labels.voxels)[0]]))
+    return single_joints(as_sagittal(read_joint_labels(path)))
 
 
 def positions_into(
@@ -48,16 +39,17 @@ def positions_into(
     """Write positions.csv and joints.csv. `given` says what is known of each of `masks`, and overrides the table."""
     require_empty(out)
     table = table or (find_cases(masks[0].resolve().parent) if masks[0].is_dir() else None)
-    cases = read_cases(table).rename(index=without_channel) if table else None
+    cases = read_cases(table) if table else None
     points = _table_points(table, cases) if table and cases is not None else {}
     rows: list[dict[str, Any]] = []
     for source in masks:
         for case, path in masks_in(source).items():
             try:
-                row = row_of(cases, case, case.rpartition("_")[0])  # a DICOM series' row serves its stacks
-            except KeyError:
-                raise InputError(f"{table}: {case} has no row. Add one.") from None
-            rows += _read(case, path, {"points": points.get(case)} | row | given.get(source, {}), settings)
+                row = row_of(cases, case)
+            except InputError as error:
+                raise InputError(about(f"{table}, {case}", error)) from None
+            own_points = points.get(name_among(points, case, series=False) or "")
+            rows += _read(case, path, {"points": own_points} | row | given.get(source, {}), settings)
     positions = pd.DataFrame(rows)
     joints = _classified(positions)
     write_table(positions, out / "positions.csv")
@@ -70,8 +62,9 @@ def _table_points(path: Path, cases: pd.DataFrame) -> dict[str, JointPoints]:
         return {}
     table = read_table(path, ["case", *POINT_COLUMNS])
     rows = dict(zip(cases.index, np.column_stack([table.numbers(each) for each in POINT_COLUMNS]), strict=True))
-    partial = [case for case, row in rows.items() if 0 < np.isnan(row).sum() < len(row)]
-    refuse(path.name, [f"{case} has some of its points' coordinates. Give all six, or none." for case in partial])
+    if partial := [case for case, row in rows.items() if 0 < np.isnan(row).sum() < len(row)]:
+        problems = [f"{case} has some of its points' coordinates. Give all six, or none." for case in partial]
+        raise InputError(f"{path.name}: {listing(problems)}")
     return {case: JointPoints(row[:3], row[3:]) for case, row in rows.items() if np.isfinite(row).all()}
 
 
@@ -80,7 +73,7 @@ def _read(case: str, path: Path, known: dict[str, Any], settings: PositionSettin
     row |= {"mouth": known.get("mouth", "closed"), "mouth_assumed": "mouth" not in known, "mol": known.get("mol")}
 
     def failed(error: InputError) -> dict[str, Any]:
-        return {"disc_position": "", "status": "failed", "message": f"{path.name}: {str(error).rstrip('.')}."}
+        return {"disc_position": "", "status": "failed", "message": about(path.name, error)}
 
     try:
         joints = read_joints(path)
@@ -127,9 +120,11 @@ def discs_into(
     require_empty(out)
     given = read_transform(transform) if transform else None
     try:
-        discs = [place_disc(labels, mandible, given, side, settings) for labels in read_joints(path)]
+        joints = read_joints(path)
+        pairs = permutations(joints) if len(joints) > 1 else [(joints[0], None)]
+        discs = [place_disc(labels, mandible, given, side, settings, opposite) for labels, opposite in pairs]
     except InputError as error:
-        raise InputError(f"{path.name}: {str(error).rstrip('.')}.") from error
+        raise InputError(about(path.name, error)) from error
     table = pd.DataFrame(
         {"side": disc.registration.side, **write_disc(disc, mandible, out), "flags": " ".join(disc.flags)}
         for disc in discs

@@ -1,8 +1,9 @@
 """The folder that `tmjlab mri evaluate` writes."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +12,31 @@ import pandas as pd
 
 from anatomy.model import Mask
 from anatomy.volumes import Volume
-from segmentation.cases import case_name, find_cases, read_cases, refuse
-from segmentation.datasets import labelled_stack, list_scans, read_labels, without_channel
+from segmentation.cases import about, case_name, find_cases, name_among, read_cases
 from segmentation.joint_settings import ScoreSettings
-from segmentation.label_names import LabelNames, read_label_names
+from segmentation.label_names import LabelNames, label_names_near
 from segmentation.labelled import traced_slices
 from segmentation.metrics import count_image, score_labelled_slices, score_masks
 from segmentation.overlays import write_overlay
-from segmentation.preparation import is_picture, upright
+from segmentation.planes import is_picture, upright
+from segmentation.scan_files import (
+    LAYOUTS,
+    labelled_stack,
+    list_scans,
+    masks_in,
+    read_labels,
+    read_scans,
+    with_segment_names,
+)
 from segmentation.settings import SegmentationSettings
-from segmentation.summaries import GROUPINGS, assigned_joints, detection_table, paired_tests, summarise
-from studies.mri_models import require_empty
-from tmjlab.errors import InputError
+from segmentation.summaries import GROUPINGS, assigned_joints, detection_table, paired_tests, summarise, summarise_sites
+from studies.mri_folders import require_empty
+from tmjlab.errors import InputError, listing
 from tmjlab.progress import progress_bar
 from tmjlab.tables import write_table
 
 DESCRIBING = ("patient", "fold", "site", "side", "joint_class", *GROUPINGS)
-DEFAULTS = ScoreSettings()
+DEFAULTS, TRACING = ScoreSettings(), SegmentationSettings()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,33 +44,18 @@ class Scoring:
     table: Path | None = None  # by default cases.csv, beside the true masks' folder
     images: Path | None = None  # for overlays; by default images/, beside the same
     label: int | None = None  # the disc's number, in masks that hold several structures
+    all_labels: bool = False  # they are the parts of one structure
     labelled_slices: bool = False
     only_predicted: bool = False
     pixel_mm: float | None = None  # of pictures
     settings: ScoreSettings = DEFAULTS
+    tracing: SegmentationSettings = TRACING  # which slices count as traced, as in training
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     tables: Mapping[str, pd.DataFrame]
     notes: tuple[str, ...]
-
-
-def masks_in(path: Path) -> dict[str, Path]:
-    """The label files of a folder, or the one file, by case."""
-    files = [each for each in list_scans(path) if each.is_file()] if path.is_dir() else [path] * path.is_file()
-    if not files:
-        raise InputError(f"{path}: not found, or holds no masks. Give NIfTI, NRRD, PNG or JPEG files, or their folder.")
-    names = [without_channel(case_name(each)) for each in files]
-    repeats = [f"{count} masks are called {name}. Keep one." for name, count in Counter(names).items() if count > 1]
-    refuse(str(path), repeats)
-    return dict(zip(names, files, strict=True))
-
-
-def label_names_near(path: Path, levels: int = 2) -> LabelNames:
-    """From a dataset.json in the masks' folder, or in the one above."""
-    folders = (path.resolve() / "_" if path.is_dir() else path.resolve()).parents[:levels]
-    return next((read_label_names(each) for each in folders if (each / "dataset.json").exists()), LabelNames({}))
 
 
 def evaluate_into(out: Path, methods: Sequence[Path], true: Path, scoring: Scoring) -> Evaluation:
@@ -85,16 +79,32 @@ def evaluate_into(out: Path, methods: Sequence[Path], true: Path, scoring: Scori
             notes.append(f"{method}: {len(extra)} masks have no true one, such as {min(extra)}, and are left out.")
     if scoring.only_predicted:
         truths = {case: path for case, path in truths.items() if any(case in each for each in predictions.values())}
-    refuse(str(true), list(_problems(truths, true_names)))
+    true_names = true_names if scoring.label else with_segment_names(true_names, truths.values())
+    names = {
+        method: with_segment_names(label_names_near(folders[method], levels=1), masks.values())
+        for method, masks in predictions.items()
+    }
+    marked = _true_labels(true, truths, true_names)
+    unsaid = len(marked) > 1 and not (true_names.meanings or scoring.label or scoring.all_labels)
+    if unsaid and any(_several_labels(masks.values(), names[method]) for method, masks in predictions.items()):
+        raise InputError(
+            f"{true}: has the labels {', '.join(map(str, sorted(marked)))}, and nothing says which is the disc. "
+            "Give its number as --label, or --label all if they are the parts of one structure."
+        )
     data = (true if true.is_dir() else true.parent).resolve().parent
     described = _described(list(truths), scoring.table or find_cases(data), methods[0].resolve().parent / "folds.csv")
-    images = _images(scoring.images or next(filter(Path.is_dir, (data / "images", data / "imagesTr")), None))
-    names = {method: label_names_near(path, levels=1) for method, path in folders.items()}
+    images = _images(scoring.images or next(filter(Path.is_dir, (data / each for each, _ in LAYOUTS)), None))
+    stacks_of = lru_cache(maxsize=1)(read_scans)  # a series' masks follow each other
 
     rows = []
     with progress_bar("Scoring", len(truths)) as advance:
         for case, path in truths.items():
-            truth = _Truth(path, true_names, images.get(case) or images.get(case.rpartition("_")[0]), scoring)
+            truth = _Truth(path, true_names, scoring)
+            if image := images.get(name_among(images, case) or ""):
+                try:
+                    truth.image = labelled_stack(image, stacks_of(image), case, truth.labels)[0]
+                except InputError as error:
+                    truth.message = about("The overlay has no scan behind it", error)
             for method, masks in predictions.items():
                 overlay = out / "overlays" / (method if len(methods) > 1 else "") / f"{case}.png"
                 rows.append({"case": case, "method": method, **truth.score(masks.get(case), names[method], overlay)})
@@ -105,6 +115,8 @@ def evaluate_into(out: Path, methods: Sequence[Path], true: Path, scoring: Scori
     tables = {"scores": scores, "summary": summarise(scores), "detection": detection_table(scores)}
     if len(methods) > 1:
         tables["paired_tests"] = paired_tests(scores)
+    if "site" in scores:
+        tables["sites"] = summarise_sites(scores)
     if {"side", "mouth"} <= set(scores):
         tables["joints"] = assigned_joints(scores)
     for name, table in tables.items():
@@ -124,13 +136,11 @@ def _method_names(methods: Sequence[Path]) -> list[str]:
 def _described(cases: list[str], table: Path | None, folds: Path) -> pd.DataFrame:
     described = pd.DataFrame(index=cases)
     for path in (each for each in (table, folds if folds.exists() else None) if each):
-        rows = read_cases(path).rename(index=without_channel)
-        rows = rows[~rows.index.duplicated()]
-        # A DICOM series' row serves the masks of its stacks, which add to its name.
-        keys = [case if case in rows.index else case.rpartition("_")[0] for case in cases]
-        if path == table:
-            lacking = [case for case, key in zip(cases, keys, strict=True) if key not in rows.index]
-            refuse(path.name, [f"{case} has no row. Add one." for case in lacking])
+        rows = read_cases(path)
+        keys = [name_among(rows.index, case) or "" for case in cases]
+        lacking = [f"{case} has no row. Add one." for case, key in zip(cases, keys, strict=True) if not key]
+        if lacking and path == table:
+            raise InputError(f"{path.name}: {listing(lacking)}")
         for column in (each for each in DESCRIBING if each in rows and each not in described):
             text = rows[column].reindex(keys).fillna("").str.split().str.join(" ")
             described[column] = text.groupby(text.str.casefold().to_numpy()).transform("first").to_numpy()
@@ -141,45 +151,61 @@ def _described(cases: list[str], table: Path | None, folds: Path) -> pd.DataFram
 def _images(folder: Path | None) -> dict[str, Path]:
     if folder and not folder.is_dir():
         raise InputError(f"{folder}: not a folder. Give the folder of the scans, each under its mask's name.")
-    return {without_channel(case_name(path)): path for path in list_scans(folder)} if folder else {}
+    return {case_name(path): path for path in list_scans(folder)} if folder else {}
 
 
 def _disc_numbers(names: LabelNames) -> list[int]:
     return [number for number, kind in names.meanings.items() if kind == "disc"]
 
 
-def _read_truth(path: Path, names: LabelNames) -> tuple[Volume, list[int]]:
-    labels = upright(read_labels(path))
-    return labels, sorted(names.renumber(labels.voxels)[1])
-
-
-def _problems(truths: Mapping[str, Path], names: LabelNames) -> Iterator[str]:
+def _true_labels(true: Path, truths: Mapping[str, Path], names: LabelNames) -> set[int]:
+    """Those of the mask that has most. Every mask is read, so that all their problems are listed before any work."""
+    marked, problems = [], []
     for case, path in truths.items():
         try:
-            _read_truth(path, names)
+            marked.append(names.marked(read_labels(path, names).voxels))
         except InputError as error:
-            yield f"{case}: {str(error).rstrip('.')}."
+            problems.append(about(case, error))
+    if problems:
+        raise InputError(f"{true}: {listing(problems)}")
+    return max(marked, key=len)
+
+
+def _several_labels(masks: Iterable[Path], names: LabelNames) -> bool:
+    for path in masks:
+        with suppress(InputError):  # it will be scored as a miss
+            if len(names.marked(read_labels(path, names).voxels)) > 1:
+                return True
+    return False
+
+
+def _chosen(labels: Volume, numbers: Sequence[int]) -> Mask:
+    return np.isin(np.rint(labels.voxels) if labels.voxels.dtype.kind == "f" else labels.voxels, numbers)
 
 
 class _Truth:
-    def __init__(self, path: Path, names: LabelNames, image: Path | None, scoring: Scoring) -> None:
-        self._scoring, (self._labels, marked) = scoring, _read_truth(path, names)
-        self._image, self._message = np.zeros_like(self._labels.voxels), ""
-        try:
-            self._image = upright(labelled_stack(image, path)[0]).voxels if image else self._image
-        except InputError as error:
-            self._message = f"The overlay has no scan behind it: {str(error).rstrip('.')}."
-        self._numbers = [scoring.label] if scoring.label else _disc_numbers(names) or marked
+    def __init__(self, path: Path, names: LabelNames, scoring: Scoring) -> None:
+        self._scoring, self.labels = scoring, upright(read_labels(path, names))
+        self.image, self.message = self.labels.with_voxels(np.zeros_like(self.labels.voxels)), ""
+        marked = sorted(names.marked(self.labels.voxels))
+        self._numbers = marked if scoring.all_labels else [scoring.label] if scoring.label else _disc_numbers(names)
+        self._numbers = self._numbers or marked
         self._others = {*marked, *names.names} - set(self._numbers)
-        self._looked_at = ~np.isin(self._labels.voxels, names.ignored)
-        self._mask = np.isin(np.rint(self._labels.voxels), self._numbers)
-        self._traced = traced_slices(self._mask.any(axis=(1, 2)), self._labels.spacing_mm[0], SegmentationSettings())
+        self._mask, self._looked_at = _chosen(self.labels, self._numbers), ~_chosen(self.labels, names.ignored)
+        shown = self._mask.any(axis=(1, 2))
+        self._traced = np.ones_like(shown)
+        if shown.any() and self._looked_at.all():  # an ignore label says for itself what was not traced
+            self._traced = traced_slices(shown, self.labels.spacing_mm[0], scoring.tracing)
+        # Slices that stand apart make no surface in space.
+        self._by_slice = scoring.labelled_slices or not (self._traced[1:] & self._traced[:-1]).any()
 
     def _predicted(self, path: Path, names: LabelNames) -> Mask:
-        labels = read_labels(path).on_grid_of(self._labels)
+        labels = read_labels(path, names).on_grid_of(self.labels)
         if labels is None:
             raise InputError("it is not on the grid of the true mask. Export it with that as the reference volume")
-        marked = sorted(names.renumber(labels.voxels)[1])
+        marked = sorted(names.marked(labels.voxels))
+        if self._scoring.all_labels:
+            return _chosen(labels, marked)
         # Unless they are named, a lone label is the disc, and several are numbered as the truth's are.
         numbers = _disc_numbers(names) or (self._numbers if len(marked) > 1 else marked)
         if not names.meanings and len(marked) > 1 and not set(numbers) & set(marked):
@@ -188,19 +214,20 @@ class _Truth:
             raise InputError(
                 f"its one label, {numbers[0]}, is not the disc's in the true mask. Name it in a dataset.json"
             )
-        return np.asarray(np.isin(np.rint(labels.voxels), numbers) & self._looked_at)
+        return _chosen(labels, numbers)
 
     def score(self, path: Path | None, names: LabelNames, overlay: Path) -> dict[str, Any]:
-        scoring, predicted = self._scoring, np.zeros_like(self._mask)
-        status, message = "ok" if path else "absent", self._message
+        scoring, drawn = self._scoring, np.zeros_like(self._mask)
+        status, message = "ok" if path else "absent", self.message
         try:
-            predicted = self._predicted(path, names) if path else predicted
+            drawn = self._predicted(path, names) & self._looked_at if path else drawn
         except InputError as error:
-            status, message = "failed", f"{path}: {str(error).rstrip('.')}."
-        scaled = not is_picture(self._labels)
-        spacing = self._labels.spacing_mm * (1 if scaled else scoring.pixel_mm or 1)
-        scores = (score_labelled_slices if scoring.labelled_slices else score_masks)(predicted, self._mask, spacing)
-        write_overlay(overlay, self._image, predicted, self._mask, f"Dice {scores.dice:.2f}, IoU {scores.iou:.2f}")
+            status, message = "failed", about(path, error)
+        predicted, scaled = drawn & self._traced[:, None, None], not is_picture(self.labels)
+        spacing = self.labels.spacing_mm * (1 if scaled else scoring.pixel_mm or 1)
+        scores = (score_labelled_slices if self._by_slice else score_masks)(predicted, self._mask, spacing)
+        caption = f"Dice {scores.dice:.2f}, IoU {scores.iou:.2f}"
+        write_overlay(overlay, upright(self.image).voxels, predicted, self._mask, caption)
         return {
             **asdict(scores),
             **({} if scaled or scoring.pixel_mm else {"hd95_mm": np.nan, "assd_mm": np.nan}),
@@ -209,10 +236,9 @@ class _Truth:
             **asdict(count_image(predicted, self._mask, scoring.settings)),
             "true_labels": "+".join(map(str, self._numbers)),
             "true_slices": int(self._mask.any(axis=(1, 2)).sum()),
-            "predicted_slices": int(predicted.any(axis=(1, 2)).sum()),
-            "beyond_partial_tracing": bool(
-                self._mask.any() and predicted[~self._traced].any() and not scoring.labelled_slices
-            ),
+            "predicted_slices": int(drawn.any(axis=(1, 2)).sum()),
+            "partly_traced": not self._traced.all(),
+            "beyond_partial_tracing": bool(drawn[~self._traced].any()),
             "status": status,
             "message": message,
         }
@@ -226,9 +252,7 @@ def _notes(scores: pd.DataFrame, methods: int) -> list[str]:
         "are of several labels together (--label picks one)": scores["true_labels"].str.contains("+", regex=False),
         "are of pictures, which have no distances without --pixel-mm": scores["dice"].notna()
         & scores["assd_mm"].isna(),
-        "count a disc as wrong on slices that seem untraced (if so, use --labelled-slices)": scores[
-            "beyond_partial_tracing"
-        ],
+        "leave out slices that seem untraced (--all-slices counts them)": scores["partly_traced"],
         "name no patient, so each is tested as one": (scores["patient"] == scores["case"]) & (methods > 1),
     }
     return [f"{rows.sum()} of {len(scores)} scores {what}." for what, rows in applies.items() if rows.any()]

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from studies.commands import mri_joint
-from studies.commands.options import COULD_NOT_START, FAILURES_SHOWN, SOME_FAILED, SettingsFile
+from studies.commands.mri_joint import NewFolder, finish
+from studies.commands.options import SettingsFile
 
 if TYPE_CHECKING:
     from segmentation.settings import SegmentationSettings
@@ -38,7 +39,6 @@ class Device(StrEnum):
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A folder with images/ and labels/, or nnU-Net's.")]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="The folder that train wrote, or its model.safetensors.")]
-NewFolder = Annotated[Path, typer.Option("--out", "-o", help="A new or empty folder.")]
 Table = Annotated[Path | None, typer.Option(help="With case, patient, mol and site. By default DATA/cases.csv.")]
 Masks = Annotated[Path | None, typer.Option(help="A folder of disc masks: out-of-fold predictions, or DATA/labels.")]
 DeviceOption = Annotated[Device | None, typer.Option(help="By default a GPU, if there is one.")]
@@ -68,10 +68,11 @@ def train(
     settings: SettingsFile = None,
 ) -> None:
     """Check the data, and train TISC or a baseline on it."""
-    from segmentation.cases import find_cases, read_cases
+    from segmentation.cases import find_cases, read_cases, require_strangers
     from segmentation.datasets import read_dataset
     from segmentation.settings import PLAIN
-    from studies.mri_models import require_empty_or_unfinished, train_into
+    from studies.mri_folders import require_empty_or_unfinished
+    from studies.mri_models import train_into
 
     given = {"backbone": backbone, "encoder": encoder, "epochs": epochs, "match_histograms": match_histograms}
     chosen = _settings(settings, device=device, **given, **(PLAIN if plain else {}))
@@ -82,6 +83,7 @@ def train(
     typer.echo("\n".join([f"{summary} Classes: {', '.join(dataset.classes)}.", *dataset.notes]), err=True)
     cases = table or find_cases(data)
     if folds and not (cases and "patient" in read_cases(cases)):
+        require_strangers(sorted(patients))
         typer.echo("Each image counts as its own patient. If some share one, say so in the table.", err=True)
     if not check:
         train_into(out, dataset, chosen, folds)
@@ -100,20 +102,16 @@ def predict(
 ) -> None:
     """A mask under each image's file name, in its geometry, and an overlay."""
     from segmentation.storage import load_segmenter
-    from studies.mri_models import MASKS_TABLE, predict_into, require_empty
+    from studies.mri_folders import require_empty
+    from studies.mri_models import MASKS_TABLE, predict_into
 
     require_empty(out)
     segmenter = load_segmenter(model, (device or Device.AUTO).value, encoder)
     masks = predict_into(out, segmenter, images, None if mol is None else bool(mol), table)
-    failed = masks["status"] == "failed"
-    for message, count in masks["message"][~failed & (masks["message"] != "")].value_counts().items():
+    for message, count in masks["message"][(masks["status"] == "ok") & (masks["message"] != "")].value_counts().items():
         typer.echo(f"{count} of {len(masks)} scans: {message}", err=True)
-    for message in masks["message"][failed].head(FAILURES_SHOWN):
-        typer.echo(message, err=True)
     typer.echo(f"Masks: {out}")
-    if failed.any():
-        typer.echo(f"{failed.sum()} of {len(masks)} failed: see {MASKS_TABLE}.", err=True)
-        raise typer.Exit(COULD_NOT_START if failed.all() else SOME_FAILED)
+    finish(masks, out / MASKS_TABLE)
 
 
 @displacement.command("train")

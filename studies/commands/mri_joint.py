@@ -35,7 +35,7 @@ def generate(
 ) -> None:
     """Labelled MRI of generated joints, with their mandibles, to try the other commands on."""
     from segmentation.generated.files import write_generated
-    from studies.mri_models import require_empty
+    from studies.mri_folders import require_empty
 
     require_empty(out)
     write_generated(out, patients, seed, "normal" if normal else None)
@@ -52,8 +52,13 @@ def evaluate(
     ] = None,
     table: Table = None,
     images: Annotated[Path | None, typer.Option(help="The scans, for the overlays. By default ../images.")] = None,
-    label: Annotated[int | None, typer.Option(min=1, help="The disc's number, in masks that hold several.")] = None,
-    labelled_slices: Annotated[bool, typer.Option("--labelled-slices", help="Only slices with a true disc.")] = False,
+    label: Annotated[
+        str | None, typer.Option(metavar="N|all", help="The disc's number, in masks that hold several, or all as one.")
+    ] = None,
+    labelled_slices: Annotated[
+        bool, typer.Option("--labelled-slices", help="The mean over the slices with a true disc, each as a picture.")
+    ] = False,
+    all_slices: Annotated[bool, typer.Option("--all-slices", help="Take every true mask as traced whole.")] = False,
     only_predicted: Annotated[bool, typer.Option("--only-predicted", help="Only cases with a mask.")] = False,
     pixel_mm: Annotated[float | None, typer.Option(min=0.001, max=10, help="The scale of pictures.")] = None,
     settings: SettingsFile = None,
@@ -61,14 +66,19 @@ def evaluate(
     """Score anybody's masks against the true ones, with overlays and paired tests."""
     from studies.mri_scores import Scoring, evaluate_into
 
+    if label and label != "all" and not (label.isdecimal() and int(label)):
+        raise InputError(f"--label is {label!r}. Give the disc's number, from 1, or all.")
+    chosen = settings_from(settings)
     scoring = Scoring(
         table=table,
         images=images,
-        label=label,
+        label=int(label) if label and label != "all" else None,
+        all_labels=label == "all",
         labelled_slices=labelled_slices,
         only_predicted=only_predicted,
         pixel_mm=pixel_mm,
-        settings=settings_from(settings).mri.scores,
+        settings=chosen.mri.scores,
+        tracing=chosen.segmentation.model_copy(update={"labelled_slices": "all"} if all_slices else {}),
     )
     done = evaluate_into(out, [predicted, *(against or [])], true, scoring)
     for note in done.notes:
@@ -76,7 +86,7 @@ def evaluate(
     for method, rows in done.tables["summary"].groupby("method", sort=False):
         means = ", ".join(f"{row.measure} {row.mean:.3f}" for row in rows.itertuples())
         typer.echo(f"{method}: {means}; {rows['missed'].max()} of {rows['cases'].max()} missed")
-    _finish(done.tables["scores"], out / "scores.csv")
+    finish(done.tables["scores"], out / "scores.csv")
 
 
 @app.command()
@@ -114,7 +124,7 @@ def position(
         typer.echo(f"{assumed} of {len(positions)} scans are taken to be of a closed mouth.", err=True)
     for name, count in joints["joint_class"][joints["joint_class"] != ""].value_counts().items():
         typer.echo(f"{name}: {count}")
-    _finish(positions, out / "positions.csv")
+    finish(positions, out / "positions.csv")
 
 
 @app.command()
@@ -151,7 +161,7 @@ def _point(option: str, text: str | None) -> Sequence[float]:
     return values
 
 
-def _finish(rows: "pd.DataFrame", table: Path) -> None:
+def finish(rows: "pd.DataFrame", table: Path) -> None:
     failed = rows["status"] == "failed"
     for message in rows["message"][failed].head(FAILURES_SHOWN):
         typer.echo(message, err=True)

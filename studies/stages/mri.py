@@ -1,6 +1,7 @@
 """From a person's MRI to measured discs in the jaw frame, with their position and how they were registered."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -12,10 +13,12 @@ from scipy.spatial.transform import RigidTransform
 from anatomy.model import SIDES, Mandible, Side, Surface
 from anatomy.surfaces import write_surface
 from anatomy.volumes import Volume, is_volume_file, read_stacks, write_volume
+from segmentation.cases import about
 from segmentation.joint_settings import DISC, MriJointSettings
-from segmentation.masks import as_sagittal, is_sagittal, label_points_mm, single_joints
+from segmentation.masks import label_points_mm, single_joints
 from segmentation.overlays import write_overlay
 from segmentation.placing import PlacedDisc, closed_and_open, mandible_in_scan, place_disc, surely_opened
+from segmentation.planes import as_sagittal, plane_of
 from segmentation.position import read_position
 from segmentation.position_classes import DiscPosition, classify_joint
 from segmentation.registration import file_to_jaw, side_of
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from segmentation.storage import Segmenter
 
 MAX_STACKS = 16
+LOCALISER_SLICE_MM = 6.0  # no series of the joint has slices so far apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +83,7 @@ def measure_discs(
         if not joints:
             raise InputError("no stack shows a disc, or lies at a joint. Give the sagittal series of the joints")
     except InputError as error:
-        raise InputError(f"MRI: {str(error).rstrip('.')}.") from error
+        raise InputError(about("MRI", error)) from error
 
     provenance = {
         "model_sha256": digest,
@@ -88,13 +92,13 @@ def measure_discs(
         "model_trained_on_generated": card.trained_on_generated,
     }
     discs, refused, rows, assumptions = {}, {}, [], []
-    for side in SIDES:
+    for side, other in (SIDES, SIDES[::-1]):
         if side not in joints:
             assumptions.append(f"The MRI does not show the {side} disc.")
             continue
         joint = joints[side]
         try:
-            disc = _measure(joint, side, mandible, given, mol, settings, folder)
+            disc = _measure(joint, joints.get(other), side, mandible, given, mol, settings, folder)
             if _bears_the_condyle(joint, settings):
                 discs[side] = disc
         except AnatomyError as error:
@@ -118,6 +122,7 @@ def write_disc(disc: PlacedDisc, mandible: Mandible, folder: Path) -> dict[str, 
         "registration": fit.method,
         "registration_error_mm": fit.error_mm,
         "registration_uncertainty_mm": fit.uncertainty_mm,
+        "registration_span_error_mm": fit.span_error_mm,
     }
 
 
@@ -131,11 +136,12 @@ def _segmenter(model: Path, digest: str) -> "Segmenter":
 
 def _sagittal_stacks(mri: Path) -> list[Volume]:
     files = sorted(filter(is_volume_file, mri.iterdir())) if mri.is_dir() else []
-    stacks = [stack for path in files or [mri] for stack in read_stacks(path) if is_sagittal(stack)]
+    every = (stack for path in files or [mri] for stack in read_stacks(path))
+    stacks = [each for each in every if plane_of(each) == "sagittal" and each.spacing_mm.max() < LOCALISER_SLICE_MM]
     if not 1 <= len(stacks) <= MAX_STACKS:
         raise InputError(
-            f"it holds {len(stacks)} sagittal stacks, and 1 to {MAX_STACKS} are taken. "
-            "Give the sagittal series of the joints."
+            f"it holds {len(stacks)} sagittal stacks with slices under {LOCALISER_SLICE_MM:g} mm apart, and 1 to "
+            f"{MAX_STACKS} are taken. Give the sagittal series of the joints."
         )
     return [as_sagittal(stack) for stack in stacks]
 
@@ -153,6 +159,7 @@ def _side(labels: Volume, mandible: Mandible, transform: RigidTransform | None) 
 
 def _measure(
     joint: _Joint,
+    other: _Joint | None,
     side: Side,
     mandible: Mandible,
     transform: RigidTransform | None,
@@ -173,7 +180,10 @@ def _measure(
         joint.assumptions.append("One position of the mouth was found, and is taken as closed.")
     _read_positions(joint, labels, None if opened is None else joint.labels[opened], mol, settings)
 
-    disc = place_disc(labels, mandible, transform, side, settings)
+    opposite = None
+    with suppress(AnatomyError):  # the other joint is refused in its own turn
+        opposite = other.labels[closed_and_open(other.labels, settings.position)[0]] if other else None
+    disc = place_disc(labels, mandible, transform, side, settings, opposite)
     joint.row |= write_disc(disc, mandible, folder)
     joint.flags += disc.flags
     bone = mandible_in_scan(mandible, image, disc.registration)

@@ -2,17 +2,19 @@ import json
 
 import numpy as np
 import pytest
+import SimpleITK as sitk  # noqa: N813
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from anatomy.grid import SAGITTAL, Volume
 from anatomy.volumes import write_volume
-from segmentation.cases import read_cases
+from segmentation.cases import read_cases, require_strangers, row_of
 from segmentation.crops import read_painted
 from segmentation.datasets import read_dataset
 from segmentation.labelled import IGNORED, patient_folds
 from segmentation.preparation import QUANTILES, matched, plan, prepare
+from segmentation.scan_files import read_joint_labels
 from segmentation.settings import SegmentationSettings
 from tmjlab.errors import InputError
 
@@ -67,6 +69,40 @@ def test_nnunets_layout_with_its_names_and_its_ignore_label(tmp_path, newer):
     assert "retrodiscal" in dataset.notes[0]
 
 
+def write_segmentation(path, *layers):
+    """As 3D Slicer saves one. Each layer maps its segments' names to their masks."""
+    voxels = np.stack([sum(n * mask for n, mask in enumerate(layer.values(), 1)) for layer in layers], axis=-1)
+    write(path, marks())
+    image = sitk.GetImageFromArray(voxels.astype(np.uint8).squeeze(), isVector=len(layers) > 1)
+    image.CopyInformation(sitk.ReadImage(path))
+    segments = [(name, layer, value) for layer, own in enumerate(layers) for value, name in enumerate(own, 1)]
+    for number, segment in enumerate(segments):
+        for key, value in zip(("Name", "Layer", "LabelValue"), segment, strict=True):
+            image.SetMetaData(f"Segment{number}_{key}", str(value))
+    sitk.WriteImage(image, path)
+    path.write_bytes(path.read_bytes().replace(b"\nSegment0_Name", b"\nnot UTF-8 \xff:=1\nSegment0_Name"))
+
+
+def test_slicers_segments_go_by_name_in_whatever_order_they_were_drawn(tmp_path):
+    true = marks(values=(1, 2))
+    disc, condyle, muscle = true == 1, true == 2, marks(values=(0, 0, 1))
+    files = {
+        "a": [{"Disc": disc, "Condyle": condyle}],
+        "b": [{"Mandibular condyle": condyle, "Muscle": muscle, "Articular disc": disc}],
+        "overlapping": [{"disc": disc}, {"condyle": condyle | disc}],
+    }
+    for name, layers in files.items():
+        write(tmp_path / "images" / f"{name}.nrrd", noise(len(name) + ord(name[0])))
+        write_segmentation(tmp_path / "labels" / f"{name}.seg.nrrd", *layers)
+        assert np.array_equal(read_joint_labels(tmp_path / "labels" / f"{name}.seg.nrrd").voxels, true)
+    dataset = read_dataset(tmp_path)
+    assert (dataset.classes, dataset.notes[0]) == (("disc", "condyle"), "Learnt as background: Muscle.")
+    assert [np.array_equal(scan.labels, true) for scan in dataset.scans] == [True] * 3
+    write_segmentation(tmp_path / "labels" / "a.seg.nrrd", {"Condyle": condyle, "Segment_2": disc})
+    with pytest.raises(InputError, match="none of its segments is called the disc"):
+        read_dataset(tmp_path)
+
+
 def test_unmarked_slices_are_background_only_beside_a_whole_tracing(tmp_path):
     for name, slices in {"empty": [], "every-other": slice(0, 8, 2), "two": [3, 4], "whole": slice(1, 7)}.items():
         add(tmp_path, name, marks(slices))
@@ -113,6 +149,30 @@ def test_the_table_as_people_type_it(tmp_path):
     table.write_text("case,mol\na,35\na,1\n")
     with pytest.raises(InputError, match=r"(?s)row 3: 'a' has a row.*row 2: mol is '35'"):
         read_cases(table)
+
+
+def test_a_row_serves_its_channel_and_the_stacks_of_its_series(tmp_path):
+    (tmp_path / "cases.csv").write_text("case,subject\na_0000,1\nb,2\nb_left,3\n")
+    cases = read_cases(tmp_path / "cases.csv")
+    assert [row_of(cases, case)["patient"] for case in ("a", "b_0000", "b_2", "b_left")] == ["1", "2", "2", "3"]
+    for case, series in (("a_0001", True), ("b_2", False)):
+        with pytest.raises(InputError, match="no row"):
+            row_of(cases, case, series=series)
+
+
+def test_folds_are_refused_where_names_show_a_shared_patient():
+    require_strangers(["p1_left", "p2_left", "p3_right_open"])
+    with pytest.raises(InputError, match="one patient's"):
+        require_strangers(["p1_L_closed", "p2_L_closed", "p1-R-open"])
+
+
+@pytest.mark.parametrize(("name", "start", "damage"), [("a.png", 8, b"\0\0\0\5"), ("a.tif", 12, b"\2\0")])
+def test_a_damaged_picture_is_refused(tmp_path, name, start, damage):
+    Image.new("L", (8, 8)).save(tmp_path / name)
+    whole = (tmp_path / name).read_bytes()
+    (tmp_path / name).write_bytes(whole[:start] + damage + whole[start + len(damage) :])
+    with pytest.raises(InputError, match="not a readable picture"):
+        read_painted(tmp_path / name)
 
 
 def test_a_scan_that_is_there_twice_has_one_patient(tmp_path):

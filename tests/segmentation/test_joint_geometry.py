@@ -76,6 +76,12 @@ def test_both_signs_must_agree(rear_deg, gap_mm, closed, opened):
     assert [read_position(labels, mouth).disc_position for mouth in ("closed", "open")] == [closed, opened]
 
 
+def test_pixels_need_not_be_square():
+    labels = clock_face(10)
+    oblong = replace(labels, voxels=labels.voxels[:, ::2], steps_mm=labels.steps_mm * [[1], [2], [1]])
+    assert read_position(oblong).clock_angle_deg == pytest.approx(10, abs=3)
+
+
 def test_classes():
     found = [
         classify_joint(*each)
@@ -183,6 +189,14 @@ def test_bad_fits_are_refused(patients, mandible):
         register(labels.with_voxels(labels.voxels == 1), mandible)
 
 
+def test_the_other_joint_tells_a_wider_jaw_from_ones_own(patients, mandible):
+    left, right = (scan.labels for scan in patients[0].scans[::2])
+    assert register(left, mandible, opposite=right).span_error_mm == pytest.approx(0, abs=0.3)
+    outward = (right.centre_mm - left.centre_mm) / np.linalg.norm(right.centre_mm - left.centre_mm)
+    with pytest.raises(AnatomyError, match=r"(4\.[89]|5\.[012]) mm further apart"):
+        register(left, mandible, opposite=replace(right, origin_mm=right.origin_mm + 5 * outward))
+
+
 def test_a_given_transform_is_checked(patients, mandible):
     labels, true = patients[0].scans[0].labels, patients[0].mri_to_mandible
     assert disc_error_mm(patients[0], labels, mandible, register(labels, mandible, true)) < 1e-9
@@ -212,6 +226,7 @@ def test_transforms_that_are_not_rigid_are_refused(tmp_path):
         sitk.WriteTransform(transform, str(tmp_path / "a.tfm"))
         with pytest.raises(InputError, match=cause):
             read_transform(tmp_path / "a.tfm")
-    (tmp_path / "a.txt").write_text("1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n")
-    with pytest.raises(InputError, match=r"a\.txt"):
-        read_transform(tmp_path / "a.txt")
+    for text in (b"1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n", b"Transform: \xff_double_3_3\n"):
+        (tmp_path / "a.txt").write_bytes(text)
+        with pytest.raises(InputError, match=r"a\.txt"):
+            read_transform(tmp_path / "a.txt")

@@ -12,7 +12,7 @@ import pytest
 import torch
 from PIL import Image
 
-from anatomy.grid import SAGITTAL, Volume
+from anatomy.grid import SAGITTAL
 from anatomy.volumes import read_volume, write_volume
 from segmentation.crops import read_painted
 from segmentation.datasets import read_dataset
@@ -24,20 +24,10 @@ from segmentation.storage import load_segmenter
 from segmentation.training import Trainer, encode_dataset
 from studies.cli import main
 from studies.mri_models import train_into
+from tests.segmentation.bars import STEPS_MM, joint, tiny_encoder, write_joints
 from tmjlab.errors import InputError
 
-STEPS_MM = SAGITTAL * [[4], [0.5], [0.5]]
 QUICK = {"width": 4, "batch_size": 4, "epochs": 3, "least_steps_per_epoch": 3, "anchor_epochs": 1}
-
-
-def joint(seed, displaced=False, zoom=1):
-    rng, labels = np.random.default_rng(seed), np.zeros((6, 30, 27), np.uint8)
-    top, left = rng.integers(3, 8), rng.integers(1, 4) + 11 * (not displaced)
-    labels[1:5, top : top + 6, left : left + 11] = 1
-    labels[1:5, top + 10 : top + 18, 14:22] = 2
-    image = np.array([100, 200, 20])[labels] + rng.normal(0, 12, labels.shape)
-    steps_mm = STEPS_MM / [[1], [zoom], [zoom]]
-    return (Volume(each.repeat(zoom, 1).repeat(zoom, 2), np.array([50.0, -3, 8]), steps_mm) for each in (image, labels))
 
 
 def dice(found, true):
@@ -55,14 +45,6 @@ def toml(path, settings):
     return path
 
 
-def tiny_encoder(folder, seed):
-    from transformers import Dinov2Config, Dinov2Model
-
-    torch.manual_seed(seed)
-    Dinov2Model(Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2)).save_pretrained(folder)
-    return str(folder)
-
-
 @pytest.fixture(scope="module")
 def encoder(tmp_path_factory):
     return tiny_encoder(tmp_path_factory.mktemp("encoder"), 0)
@@ -70,17 +52,7 @@ def encoder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    folder, rows = tmp_path_factory.mktemp("data"), []
-    for seed in range(24):
-        patient, side, mouth = seed // 4, ["left", "right"][seed // 2 % 2], ["closed", "open"][seed % 2]
-        for kind, volume in zip(("images", "labels"), joint(seed, side == "left"), strict=True):
-            write_volume(volume.turned_to(np.eye(3)[::-1]), folder / kind / f"s{seed}.nii.gz")
-        rows.append((f"s{seed}", patient, side, mouth, ["0", "1", ""][patient % 3], int(side == "left")))
-    pd.DataFrame(rows, columns=["case", "patient", "side", "mouth", "mol", "displaced"]).to_csv(
-        folder / "cases.csv", index=False
-    )
-    (folder / "dataset.json").write_text(json.dumps({"labels": {"disc": 1, "condyle": 2}, "generated": True}))
-    return folder
+    return write_joints(tmp_path_factory.mktemp("data"))
 
 
 @pytest.fixture(scope="module")
@@ -197,9 +169,10 @@ def test_the_displacement_classifier_with_masks_and_without(data, tmp_path):
     assert scores["score"][::2].min() > scores["score"][1::2].max()
 
 
-def test_training_and_prediction_need_no_native_engine():
+def test_training_and_prediction_need_no_native_engine_and_scores_no_torch():
     engines = "{'dolfinx', 'opensim', 'pyvista', 'vtkmodules'}"
-    code = f"import sys, studies.mri_models, studies.settings; sys.exit(len({engines} & set(sys.modules)))"
+    code = "import sys, studies.settings, studies.mri_scores, studies.mri_positions; assert 'torch' not in sys.modules;"
+    code += f"import studies.mri_models; sys.exit(len({engines} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -228,6 +201,9 @@ def test_each_stack_of_a_dicom_folder_finds_its_labels_and_gets_its_mask(model, 
     assert tmjlab("predict", model, tmp_path / "images", "-o", tmp_path / "out") == 0
     assert pd.read_csv(tmp_path / "out" / "masks.csv")["centre_left_mm"].tolist() == [60, 60, -60]
     assert dice(read_volume(tmp_path / "out" / "p_2.nii.gz").voxels == 1, truths["p_2"].voxels == 1) > 0.9
+    write_volume(truths["p_right"], tmp_path / "labels" / "p_condyle.nrrd")
+    with pytest.raises(InputError, match="drawn on the same stack"):
+        read_dataset(tmp_path)
     (tmp_path / "labels" / "p_1.nrrd").rename(tmp_path / "labels" / "p_left.nrrd")
     with pytest.raises(InputError, match="fit the stacks 1 and 2"):
         read_dataset(tmp_path)

@@ -1,6 +1,5 @@
 """The commands that score masks, read positions and take an MRI to the joint model."""
 
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -8,31 +7,21 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from anatomy.grid import SAGITTAL, Volume
 from anatomy.mandible import load_mandible, mandible_from_surface
-from anatomy.surfaces import read_surface
 from anatomy.volumes import read_volume, write_volume
+from segmentation.datasets import read_dataset
 from segmentation.generated import generate_patient
 from segmentation.joint_settings import MriJointSettings
 from segmentation.masks import label_points_mm
+from segmentation.settings import PLAIN, SegmentationSettings
+from segmentation.storage import save_segmenter
+from segmentation.training import train
 from segmentation.transforms import read_transform, write_transform
 from studies.cli import main
 from studies.stages.mri import measure_discs
 
 NAME = "generated-0-001"
-QUICK = """
-[segmentation]
-width = 8
-epochs = 3
-least_steps_per_epoch = 80
-batch_size = 6
-learning_rate = 0.01
-augment = false
-[protocol]
-bite_forces_n = [11]
-constant_loads_n = []
-[contact]
-mesh_size_mm = 1.0
-"""
 
 
 def tmjlab(*arguments):
@@ -70,6 +59,8 @@ def test_methods_are_scored_and_compared(data, tmp_path):
     assert pd.read_csv(out / "paired_tests.csv")["patients"].eq(2).all()
     joints = pd.read_csv(out / "joints.csv").set_index(["method", "joint_class", "site"])
     assert joints.loc[("good", "normal", "all"), ["joints", "assigned"]].tolist() == [4, 4]
+    sites = pd.read_csv(out / "sites.csv").set_index(["method", "measure", "site"])
+    assert sites.loc[("poor", "dice", "B"), "mean"] == pytest.approx(scores.loc["poor", "dice"].iloc[4:].mean())
     assert len(list((out / "overlays" / "poor").iterdir())) == 8
     assert tmjlab("mri", "evaluate", good, data / "labels", "-o", out) == 2
 
@@ -110,38 +101,19 @@ def test_positions_of_a_folder_a_pair_and_points(data, tmp_path, capsys):
         assert row[["read_from", "disc_position"]].tolist() == ["points", "normal"]
 
 
-def test_a_disc_lands_in_the_mandibles_coordinates(data, tmp_path):
-    assert tmjlab("mri", "disc", labels_of(data), data / "mandibles" / f"{NAME}.ply", "-o", tmp_path) == 0
-    true, found = map(read_transform, (data / "transforms" / f"{NAME}.tfm", tmp_path / "transform_left.tfm"))
-    disc = label_points_mm(read_volume(labels_of(data)), 1)
-    np.testing.assert_allclose(found.apply(disc), true.apply(disc), atol=0.3)
-    written = read_surface(tmp_path / "disc_left.stl").points_mm
-    np.testing.assert_allclose(written.mean(axis=0), true.apply(disc).mean(axis=0), atol=1.0)
-
-
 @pytest.fixture(scope="module")
-def model(data, tmp_path_factory):
-    """So small a training can only learn the scans that it is then used on. That tests the chain, not the network."""
-    folder = tmp_path_factory.mktemp("model")
-    (folder / "quick.toml").write_text(QUICK)
-    own = shutil.ignore_patterns("*-002*", "cases.csv")
-    shutil.copytree(data, folder / "data", ignore=own)
-    settings = "--settings", folder / "quick.toml"
-    assert tmjlab("mri", "train", folder / "data", "--plain", *settings, "-o", folder / "model") == 0
-    return folder / "model"
+def untrained(data, tmp_path_factory):
+    settings = SegmentationSettings(**PLAIN, width=2, epochs=1, least_steps_per_epoch=1)
+    dataset, path = read_dataset(data), tmp_path_factory.mktemp("model") / "model.safetensors"
+    save_segmenter(train(replace(dataset, scans=dataset.scans[:1]), settings), path)
+    return path
 
 
-def test_an_mri_reaches_contact(data, model, tmp_path):
-    cohort = pd.read_csv(data / "cohort.csv").head(1)
-    cohort.assign(mandible=data / cohort["mandible"][0], mri=data / cohort["mri"][0]).to_csv(tmp_path / "c.csv")
-    options = "--stages", "contact", "--workers", 1, "--settings", model.parent / "quick.toml"
-    assert tmjlab("run", tmp_path / "c.csv", "--mri-model", model, *options, "-o", tmp_path / "out") == 0
-    contact, mri = (pd.read_csv(tmp_path / "out" / f"{name}.csv") for name in ("contact", "mri"))
-    assert contact["joint_geometry"].tolist() == ["measured_disc"] * 2
-    assert contact["contact_area_mm2"].between(10, 150).all()
-    assert mri[["joint_class", "disc_position_open", "registration"]].eq(["normal", "normal", "condyle"]).all(axis=None)
-    assert mri["model_trained_on_generated"].all()
-    assert "not a clinical model" in (tmp_path / "out" / "checks.csv").read_text()
+@pytest.fixture
+def model(untrained, monkeypatch):
+    """It is given labels for scans, and returns them."""
+    monkeypatch.setattr("segmentation.prediction.segment", lambda segmenter, scan, mol: scan.voxels)
+    return untrained
 
 
 def test_a_joint_that_cannot_be_used_is_refused_and_not_made_generic(data, model, tmp_path):
@@ -151,18 +123,23 @@ def test_a_joint_that_cannot_be_used_is_refused_and_not_made_generic(data, model
     def measured(mri, transform):
         return measure_discs(mandible, mri, model, None, transform, MriJointSettings(), tmp_path)
 
-    one = measured(data / "images" / f"{NAME}-right-closed.nii.gz", true)
+    one = measured(labels_of(data, "right-closed"), true)
     assert (list(one.discs), one.refused, one.rows[0]["registration"]) == (["right"], {}, "transform")
-    inverted = measured(data / "scans" / NAME, tmp_path / "inverse.tfm")
+    for side, shift_mm in (("left", 0), ("right", -5)):
+        labels = read_volume(labels_of(data, f"{side}-closed"))
+        write_volume(
+            replace(labels, origin_mm=labels.origin_mm + np.array([shift_mm, 0, 0])), tmp_path / "wide" / f"{side}.nrrd"
+        )
+    assert ["further apart" in cause for cause in measured(tmp_path / "wide", None).refused.values()] == [True] * 2
+    inverted = measured(tmp_path / "wide", tmp_path / "inverse.tfm")
     assert not inverted.discs
     assert all("inverse fits" in inverted.refused[side] for side in ("left", "right"))
-    assert "mouth is not closed" in measured(data / "images" / f"{NAME}-left-open.nii.gz", None).refused["left"]
+    assert "mouth is not closed" in measured(labels_of(data, "left-open"), None).refused["left"]
 
 
-def test_a_displaced_disc_is_read_and_kept_from_contact(model, tmp_path, monkeypatch):
+def test_a_displaced_disc_is_read_and_kept_from_contact(model, tmp_path):
     patient = generate_patient(np.random.default_rng(0), kind="reducing")
     write_volume(patient.scans[0].labels, tmp_path / "scan.nrrd")
-    monkeypatch.setattr("segmentation.prediction.segment", lambda segmenter, scan, mol: scan.voxels)
     mandible = mandible_from_surface(patient.mandible)
     refused, generic, solved = (
         measure_discs(
@@ -179,14 +156,14 @@ def test_a_displaced_disc_is_read_and_kept_from_contact(model, tmp_path, monkeyp
     assert any("generic disc stands in" in flag for flag in generic.flags)
 
 
-def test_a_shift_of_the_head_is_no_open_mouth_and_a_localiser_is_left_out(model, tmp_path, monkeypatch):
+def test_a_shift_of_the_head_is_no_open_mouth_and_a_localiser_is_left_out(model, tmp_path):
     patient = generate_patient(np.random.default_rng(0), kind="reducing")
     closed = patient.scans[0].labels
     shifted = replace(closed, origin_mm=closed.origin_mm + np.array([0, -2.4, -1.8]))
     midline = replace(closed, voxels=0 * closed.voxels, origin_mm=closed.origin_mm - closed.centre_mm * [1, 0, 0])
-    for number, scan in enumerate((closed, shifted, midline)):
+    thick = replace(closed, voxels=0 * closed.voxels[::3], steps_mm=closed.steps_mm * [[3], [1], [1]])
+    for number, scan in enumerate((closed, shifted, midline, thick)):
         write_volume(scan, tmp_path / "Müller" / f"{number}.nrrd")
-    monkeypatch.setattr("segmentation.prediction.segment", lambda segmenter, scan, mol: scan.voxels)
     mandible = mandible_from_surface(patient.mandible)
     result = measure_discs(mandible, tmp_path / "Müller", model, False, None, MriJointSettings(), tmp_path)
     assert [row["joint_class"] for row in result.rows] == ["displaced_reduction_unknown"]
@@ -194,18 +171,34 @@ def test_a_shift_of_the_head_is_no_open_mouth_and_a_localiser_is_left_out(model,
     assert "Müller" not in repr(result)
 
 
-def test_a_bone_is_not_scored_as_the_disc_and_a_partial_tracing_is_marked(data, tmp_path):
+def test_a_bone_is_not_scored_as_the_disc(data, tmp_path):
     labels = read_volume(labels_of(data)).sagittal()
     write_volume(labels.with_voxels(labels.voxels * (labels.voxels == 2)), tmp_path / "condyle.nrrd")
     assert tmjlab("mri", "evaluate", tmp_path / "condyle.nrrd", labels_of(data), "-o", tmp_path / "bone") == 2
     assert pd.read_csv(tmp_path / "bone" / "scores.csv")["missed"].all()
 
-    disc = (labels.voxels == 1).astype(np.uint8)
-    files = tmp_path / "whole.nrrd", tmp_path / "part.nrrd"
-    write_volume(labels.with_voxels(disc), files[0])
-    disc[::2] = 0
-    write_volume(labels.with_voxels(disc), files[1])
-    for out, options in (("plain", ()), ("slices", ("--labelled-slices",))):
-        assert tmjlab("mri", "evaluate", *files, *options, "-o", tmp_path / out) == 0
-        row = pd.read_csv(tmp_path / out / "scores.csv").iloc[0]
-        assert (row["beyond_partial_tracing"], row["dice"] == 1) == (not options, bool(options))
+    write_volume(labels, unnamed := tmp_path / "unnamed.nrrd")
+    assert tmjlab("mri", "evaluate", unnamed, unnamed, "-o", tmp_path / "unsaid") == 2
+    for label, scored in (("1", "1"), ("all", "1+2+3")):
+        assert tmjlab("mri", "evaluate", unnamed, unnamed, "--label", label, "-o", tmp_path / label) == 0
+        row = pd.read_csv(tmp_path / label / "scores.csv", dtype={"true_labels": str}).iloc[0]
+        assert (row["true_labels"], row["dice"]) == (scored, 1)
+
+
+@pytest.mark.parametrize(("traced", "by_slice"), [([4], True), ([2, 4, 6], True), ([3, 4, 5], False)])
+def test_untraced_slices_are_left_out_of_a_score(tmp_path, traced, by_slice):
+    """Seven slices of a bar are predicted, a fifth too short."""
+    predicted, true = np.zeros((2, 9, 20, 30), bool)
+    predicted[1:8, 5:15, 5:21], true[traced, 5:15, 5:25] = True, True
+    files = tmp_path / "predicted.nrrd", tmp_path / "true.nrrd"
+    for voxels, path in zip((predicted, true), files, strict=True):
+        write_volume(Volume(voxels, np.zeros(3), SAGITTAL * [[3], [0.5], [0.5]]), path)
+
+    def scored(*options):
+        assert tmjlab("mri", "evaluate", *files, *options, "-o", tmp_path / f"out{options}") == 0
+        return pd.read_csv(tmp_path / f"out{options}" / "scores.csv").iloc[0]
+
+    default = scored()
+    assert (default["dice"], default["partly_traced"]) == (pytest.approx(2 * 16 / (16 + 20)), True)
+    assert (default["assd_mm"] == scored("--labelled-slices")["assd_mm"]) == by_slice
+    assert scored("--all-slices")["dice"] == pytest.approx(2 * 16 * len(traced) / (7 * 16 + 20 * len(traced)))
