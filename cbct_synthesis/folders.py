@@ -152,6 +152,8 @@ def _read_images(path: Path, command: str, size_px: int | None, **columns: Seque
 def _read_image(path: Path) -> Pixels:
     try:
         with Image.open(path, formats=IMAGE_FORMATS) as image:
+            image.verify()  # reading a PNG skips its checksums
+        with Image.open(path, formats=IMAGE_FORMATS) as image:
             if image.mode in ("L", "LA", "RGB", "RGBA", "P") and image.width == image.height <= MAX_SIDE_PX:
                 return np.asarray(ImageOps.exif_transpose(image).convert("L"))
     except Exception as error:  # each of Pillow's decoders fails in its own way

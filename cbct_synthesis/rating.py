@@ -25,6 +25,7 @@ ID_LETTERS, ID_LENGTH = "bcdfghjkmnpqrstvwxz", 10  # a spreadsheet takes these f
 EVERYONE = "(mean of raters)"
 LEAST_IMAGES = 5  # of each kind
 UPPER_QUANTILE = 0.975
+KEY_COLUMNS = ["image", "kind", "view", "patient"]
 SHOWN = ("image_px", "data")  # columns of the key that say what the raters saw
 
 
@@ -75,10 +76,11 @@ def _spread(rows: pd.DataFrame, rng: np.random.Generator) -> pd.Index:
 
 def read_ratings(key: Path, paths: Sequence[Path]) -> pd.DataFrame:
     """A row for each rater and image, with the key's columns. Every rater must have rated every image."""
-    cells = read_table(key, ["image", "kind", "view", "patient"]).cells
-    answers = cells.filter(["image", "kind", "view", "patient", *SHOWN]).set_index("image")
-    counts = pd.crosstab(answers["view"], answers["kind"])
-    if list(counts) != ["real", "synthetic"] or counts.min(axis=None) < LEAST_IMAGES or not answers.index.is_unique:
+    cells = read_table(key, KEY_COLUMNS).cells.filter([*KEY_COLUMNS, *SHOWN])
+    cells[["kind", "view"]] = cells[["kind", "view"]].map(str.casefold)
+    counts, answers = pd.crosstab(cells["view"], cells["kind"]), cells.set_index("image")
+    spoilt = cells["image"].duplicated() | ((cells["kind"] == "real") & (cells["patient"] == ""))
+    if list(counts) != ["real", "synthetic"] or counts.min(axis=None) < LEAST_IMAGES or spoilt.any():
         raise InputError(f"{key.name}: not a whole key. Give the file that `tmjlab cbct rating-page` wrote.")
     parts: dict[str, pd.DataFrame] = {}
     for path in paths:
@@ -102,15 +104,16 @@ def read_ratings(key: Path, paths: Sequence[Path]) -> pd.DataFrame:
             if rater in parts or rater == EVERYONE:
                 raise InputError(f"{path.name}: the rater {rater!r} came before. Give each rater one file and name.")
             if len(own) < len(answers):
-                raise InputError(f"{path.name}: {rater} rated {len(own)} of {len(answers)} images. Finish the page.")
+                raise InputError(
+                    f"{path.name}: {rater!r} rated {len(own)} of {len(answers)} images. Finish the page under one name."
+                )
             parts[str(rater)] = own
     return pd.concat(parts.values()).join(answers, on="image")
 
 
 def analyse_ratings(ratings: pd.DataFrame, settings: SynthesisSettings) -> pd.DataFrame:
     """For each view and region: the raters together, then each alone. An image counts once, however many rated it."""
-    images = ratings.groupby(["image", "kind", "view", "patient"], as_index=False)
-    means = images[list(REGIONS)].mean().assign(rater=EVERYONE)
+    means = ratings.groupby(KEY_COLUMNS, as_index=False)[list(REGIONS)].mean().assign(rater=EVERYONE)
     everything = pd.concat([means, ratings.sort_values(["rater", "image"])])
     rows = []
     for (rater, view), own in everything.groupby(["rater", "view"], sort=False):

@@ -18,7 +18,7 @@ from cbct_synthesis.training import Trainer
 from tmjlab.device import choose_device
 from tmjlab.errors import InputError
 from tmjlab.progress import console, progress_bar
-from tmjlab.tables import column_key
+from tmjlab.text import column_key
 from tmjlab.training import Checkpoint
 
 NOTICE = "Training slices, and samples that no copy check has seen. Never share this folder."

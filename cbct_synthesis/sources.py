@@ -13,7 +13,8 @@ from pydicom.misc import is_dicom
 from anatomy.model import SIDES, Floats, Indices
 from anatomy.volumes import is_volume_file, volume_name
 from tmjlab.errors import InputError
-from tmjlab.tables import column_key, read_table
+from tmjlab.tables import read_table
+from tmjlab.text import column_key
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 POINT_COLUMNS = ("x_mm", "y_mm", "z_mm")

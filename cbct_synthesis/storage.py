@@ -129,11 +129,7 @@ def load_model(folder: Path, settings: SynthesisSettings) -> Model:
 def _load_diffusion(folder: Path, conditions: int, settings: SynthesisSettings) -> Network:
     from cbct_synthesis.diffusion import LatentDiffusion, load_unet, load_vae
 
-    # A folder that does not exist would be taken for a name on the hub.
-    vae, unet = ((folder / part).resolve(strict=True) for part in ("vae", "unet"))
-    if any(folder.glob("*/*.index*.json")):
-        raise ValueError("diffusers would unpickle the shards that an index names")
-    network = LatentDiffusion(conditions, settings, load_vae(vae), load_unet(unet))
+    network = LatentDiffusion(conditions, settings, load_vae(folder / "vae"), load_unet(folder / "unet"))
     if network.unet.config.encoder_hid_dim != conditions:
         raise ValueError("the U-Net was trained on other conditions")
     return network

@@ -202,8 +202,7 @@ def test_no_pickle_in_a_models_folder_is_opened(model, tmp_path, monkeypatch):
     index = {"metadata": {}, "weight_map": dict.fromkeys(weights, "shard.bin")}
     (unet / "diffusion_pytorch_model.safetensors.index.json").write_text(json.dumps(index))
     monkeypatch.setattr(torch, "load", lambda *_, **__: pytest.fail("unpickled"))
-    with pytest.raises(InputError, match="damaged"):
-        load_model(tmp_path / "model", ON_CPU)
+    torch.testing.assert_close(load_model(tmp_path / "model", ON_CPU).network.learnt.state_dict(), weights)
 
 
 def test_bad_classes_and_splits_are_refused(cbct, slices, tmp_path):

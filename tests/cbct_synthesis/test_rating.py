@@ -147,3 +147,10 @@ def test_spoilt_ratings_are_refused(page, tmp_path, spoil, cause):
     spoil(grades(page[1], "a")).to_csv(tmp_path / "a.csv", index=False)
     with pytest.raises(InputError, match=cause):
         read_ratings(page[1], [tmp_path / "a.csv"])
+
+
+@pytest.mark.parametrize("column", ["image", "kind", "patient"])
+def test_a_key_with_an_emptied_column_is_refused(page, tmp_path, column):
+    pd.read_csv(page[1]).assign(**{column: ""}).to_csv(tmp_path / "key.csv", index=False)
+    with pytest.raises(InputError, match="not a whole key"):
+        read_ratings(tmp_path / "key.csv", [])

@@ -15,6 +15,7 @@ from anatomy.grid import Volume
 from anatomy.mandible import mandible_from_surface
 from anatomy.model import RAS_TO_LPS, Surface
 from anatomy.volumes import write_volume
+from cbct_synthesis.folders import png, read_samples
 from cbct_synthesis.phantom import VOXEL_MM, generate_scan
 from cbct_synthesis.settings import SynthesisSettings
 from cbct_synthesis.slicing import cut_joint, site_at, site_in_range, sites_of_mandible
@@ -200,6 +201,20 @@ def test_a_side_or_class_that_contradicts_the_rest_is_refused(cbct, tmp_path):
     text = "volume,joint,djd\nwide.nrrd,left,yes\nwide.nrrd,right,no"
     assert "different classes" in cut_table(cbct, tmp_path, text, "--at", "0,0,0", "--keep", "djd")[1]
     assert not (tmp_path / "out").exists()
+
+
+def test_an_image_that_is_damaged_or_out_of_bounds_is_refused(tmp_path):
+    (tmp_path / "samples.csv").write_text("file,view\nimage,coronal")
+    whole = png(np.zeros((8, 8), np.uint8))
+    for spoil, cause in (
+        (lambda path: path.write_bytes(whole[:-16] + bytes(4) + whole[-12:]), "damaged"),  # the pixels' checksum
+        (lambda path: Image.new("L", (8, 8)).save(path, "EPS"), "not a PNG"),
+        (lambda path: Image.new("I;16", (8, 8)).save(path, "PNG"), "8-bit"),
+        (lambda path: Image.new("L", (2049, 2049)).save(path, "PNG"), "at most 2048"),
+    ):
+        spoil(tmp_path / "image")
+        with pytest.raises(InputError, match=cause):
+            read_samples(tmp_path)
 
 
 def test_both_joints_of_the_head_phantom(cbct, shared_data, tmp_path):
