@@ -12,6 +12,7 @@ from tmjlab.errors import InputError
 from tmjlab.pretrained import bare_folder
 
 CPU_PIXELS_AT_ONCE, GPU_PIXELS_AT_ONCE = 16 * 64**2, 16 * 256**2
+LEAST_FIRST_TIME = 700  # of 1,000
 
 
 def load_vae(source: str | Path) -> AutoencoderKL:
@@ -92,6 +93,9 @@ class LatentDiffusion(Network):
         else:
             scheduler = DPMSolverMultistepScheduler.from_config(self.scheduler.config, timestep_spacing="trailing")
         scheduler.set_timesteps(settings.sampling_steps, device=self.device)
+        # DDIM strides by a whole number of times, so some counts would take pure noise for a half-made image.
+        if not LEAST_FIRST_TIME < scheduler.timesteps[0] < len(scheduler):
+            raise InputError(f"DDIM cannot span the noise in {settings.sampling_steps} steps. Take 50, 100 or 250.")
         tokens = self.one_hot(labels)[:, None]
         if settings.guidance > 1:
             tokens = torch.cat([tokens, torch.zeros_like(tokens)])

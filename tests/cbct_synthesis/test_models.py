@@ -236,3 +236,10 @@ def test_a_moved_models_training_slices_are_not_replaced(model, slices, tiny, tm
     shutil.copytree(model.with_name("model.private"), tmp_path / "model.private")
     with pytest.raises(InputError, match="earlier model"):
         train_model(slices, tmp_path / "model", tiny)
+
+
+@pytest.mark.parametrize("steps", [2, 600, 1000])
+def test_ddim_steps_that_miss_the_noisiest_times_are_refused(tiny, steps):
+    network = new_network(1, tiny.model_copy(update={"sampler": "ddim", "sampling_steps": steps}))
+    with pytest.raises(InputError, match="cannot span"):
+        network.draw(torch.zeros(1, dtype=torch.long), torch.Generator())
