@@ -1,16 +1,15 @@
 """How flatness, joint force and contact area move with the pitch of the frame and with voxel size."""
 
-import tempfile
-from pathlib import Path
+import sys
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.transform import Rotation
+import timing
+from anatomy_accuracy import placing, scanned
 
-from anatomy import Mandible, Surface
+from anatomy import Mandible
 from anatomy.generated import JawShape, generate_jaw
 from anatomy.joint import joint_geometry
-from anatomy.label_maps import write_label_map
 from anatomy.mandible import load_mandible, mandible_from_surface
 from anatomy.measures import measure
 from anatomy.settings import AnatomySettings
@@ -20,7 +19,6 @@ from fem.settings import ContactSettings
 from musculoskeletal.bite import solve_bite
 from musculoskeletal.model import build_model
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SCANS = ("0522c0017", "0522c0226", "0522c0251", "0522c0659")
 MODELS = ("artisynth-jaw/mandible.obj", "whole-joint/mandible.stl")
 VOXELS_MM = ((0.5, 0.5, 0.5), (1.0, 1.0, 1.0), (1.0, 1.0, 2.5))
@@ -43,34 +41,32 @@ def outcomes(mandible: Mandible) -> pd.Series:
     )
 
 
-def report(case: str, ratios: list[pd.Series]) -> None:
-    change = 100 * (pd.DataFrame(ratios) - 1)
-    cells = (f"{each.mean():+.1f} ({each.min():+.1f} to {each.max():+.1f})" for _, each in change.items())
-    print(f"| {case} | {len(change)} | {' | '.join(cells)} |", flush=True)
+def changes(case: str, ratios: list[pd.Series]) -> tuple[object, ...]:
+    print(case, file=sys.stderr)
+    percent = 100 * (pd.DataFrame(ratios) - 1)
+    cells = (f"{each.mean():+.1f} ({each.min():+.1f} to {each.max():+.1f})" for _, each in percent.items())
+    return case, len(percent), *cells
 
 
-def main(scan: Path) -> None:
-    paths = [DATA / "mandibles/oncologist" / f"{name}.nrrd" for name in SCANS] + [DATA / name for name in MODELS]
+def main() -> None:
+    data = timing.public_data()
+    paths = [data / "mandibles/oncologist" / f"{name}.nrrd" for name in SCANS] + [data / name for name in MODELS]
     jaws = [load_mandible(path) for path in paths]
-    bases = [outcomes(jaw) for jaw in jaws]
-    print(f"Change in %: mean (range)\n| Case | Joints | {' | '.join(bases[0].index)} |")
+    bases, rows = [outcomes(jaw) for jaw in jaws], []
     for pitch in (-5, 5):
         turned = (load_mandible(path, settings=AnatomySettings(pitch_offset_deg=pitch)) for path in paths)
-        report(f"Pitch {pitch:+}°", [outcomes(jaw) / base for jaw, base in zip(turned, bases, strict=True)])
+        ratios = [outcomes(jaw) / base for jaw, base in zip(turned, bases, strict=True)]
+        rows.append(changes(f"Pitch {pitch:+}°", ratios))
 
     generated = mandible_from_surface(generate_jaw(JawShape()).surface)
     fine = [*zip(jaws[len(SCANS) :], bases[len(SCANS) :], strict=True), (generated, outcomes(generated))]
     rng = np.random.default_rng(0)
     for voxel_mm in VOXELS_MM:
-        ratios = []
-        for jaw, base in fine * (3 if max(voxel_mm) > 1 else 1):
-            turn = Rotation.from_rotvec(rng.normal(0, (2, 8, 2)), degrees=True)
-            placed = Surface(turn.apply(jaw.surface.points_mm) + rng.uniform(0, 2.5, 3), jaw.surface.triangles)
-            write_label_map(placed, scan, voxel_mm)
-            ratios.append(outcomes(load_mandible(scan)) / base)
-        report(f"Voxels of {' × '.join(f'{size:g}' for size in voxel_mm)} mm", ratios)
+        repeats = 3 if max(voxel_mm) > 1 else 1
+        ratios = [outcomes(scanned(placing(rng)(jaw.surface), voxel_mm)) / base for jaw, base in fine * repeats]
+        rows.append(changes(f"Voxels of {' × '.join(f'{size:g}' for size in voxel_mm)} mm", ratios))
+    timing.table(("Change in %: mean (range)", "Joints", *bases[0].index), rows)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder) / "jaw.nrrd")
+    main()
