@@ -85,10 +85,10 @@ class LabelNames:
 NUMBERED = LabelNames(dict(enumerate(CLASSES, start=1)))  # as predictions are
 
 
-def write_label_names(folder: Path, classes: Sequence[ClassName]) -> None:
+def write_label_names(folder: Path, classes: Sequence[ClassName], generated: bool) -> None:
     """A model numbers its masks in its own way, which need not be that of its training labels."""
     labels = {"background": 0} | {name: CLASSES.index(name) + 1 for name in classes}
-    write_text(folder / "dataset.json", Description(labels=labels).model_dump_json(indent=1, include={"labels"}))
+    write_text(folder / "dataset.json", Description(labels=labels, generated=generated).model_dump_json(indent=1))
 
 
 def read_label_names(folder: Path, classes: Sequence[str] = ()) -> LabelNames:

@@ -64,7 +64,7 @@ def train_into(out: Path, dataset: Dataset, settings: SegmentationSettings, fold
     if folds:
         rows = {"case": [scan.case for scan in scans], "patient": [scan.patient for scan in scans], "fold": fold_of}
         write_table(pd.DataFrame(rows), out / "folds.csv")
-        write_label_names(out / "out_of_fold", dataset.classes)
+        write_label_names(out / "out_of_fold", dataset.classes, dataset.generated)
     write_table(pd.DataFrame({"epoch": range(1, len(losses) + 1), "loss": losses}), out / "losses.csv")
     save_segmenter(segmenter, out / MODEL_FILE)
     for checkpoint in (out / CHECKPOINTS).iterdir():
@@ -97,7 +97,7 @@ def predict_into(
     masks = pd.DataFrame(rows, columns=MASK_COLUMNS)
     masks["trained_on_generated"] = segmenter.card.trained_on_generated
     write_table(masks, out / MASKS_TABLE)
-    write_label_names(out, segmenter.card.classes)
+    write_label_names(out, segmenter.card.classes, segmenter.card.trained_on_generated)
     return masks
 
 

@@ -13,6 +13,7 @@ from anatomy.model import Mandible, Side
 from anatomy.volumes import Volume
 from segmentation.cases import about, find_cases, name_among, read_cases, row_of
 from segmentation.joint_settings import DISC, MriJointSettings, PositionSettings
+from segmentation.label_names import label_names_near
 from segmentation.masks import label_points_mm, side_in_scanner, single_joints
 from segmentation.planes import as_sagittal
 from segmentation.position import JointPoints, read_position
@@ -23,6 +24,7 @@ from tmjlab.errors import InputError, listing
 from tmjlab.tables import read_table, write_table
 
 POINT_COLUMNS = [f"{point}_{axis}" for point in ("centre", "crest") for axis in "xyz"]
+GENERATED = "The labels are generated, or from a model of generated images, and say nothing of patients."
 
 
 def read_joints(path: Path) -> list[Volume]:
@@ -71,6 +73,7 @@ def _table_points(path: Path, cases: pd.DataFrame) -> dict[str, JointPoints]:
 def _read(case: str, path: Path, known: dict[str, Any], settings: PositionSettings) -> Iterator[dict[str, Any]]:
     row = {"case": case, "patient": known.get("patient", case), "side": known.get("side", "")}
     row |= {"mouth": known.get("mouth", "closed"), "mouth_assumed": "mouth" not in known, "mol": known.get("mol")}
+    row["generated"] = label_names_near(path).generated
 
     def failed(error: InputError) -> dict[str, Any]:
         return {"disc_position": "", "status": "failed", "message": about(path.name, error)}
@@ -125,8 +128,9 @@ def discs_into(
         discs = [place_disc(labels, mandible, given, side, settings, opposite) for labels, opposite in pairs]
     except InputError as error:
         raise InputError(about(path.name, error)) from error
+    flags = [GENERATED] * label_names_near(path).generated
     table = pd.DataFrame(
-        {"side": disc.registration.side, **write_disc(disc, mandible, out), "flags": " ".join(disc.flags)}
+        {"side": disc.registration.side, **write_disc(disc, mandible, out), "flags": " ".join([*flags, *disc.flags])}
         for disc in discs
     )
     write_table(table, out / "discs.csv")

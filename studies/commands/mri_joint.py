@@ -105,7 +105,7 @@ def position(
 
     from segmentation.cases import case_name
     from segmentation.position import JointPoints
-    from studies.mri_positions import positions_into
+    from studies.mri_positions import GENERATED, positions_into
 
     if (opened or centre or crest) and (len(masks) > 1 or masks[0].is_dir()):
         raise InputError("--open, --centre and --crest are for one mask. For several, use --table.")
@@ -120,6 +120,8 @@ def position(
             np.array(_point("--centre", centre)), np.array(_point("--crest", crest))
         )
     positions, joints = positions_into(out, list(given), table, given, settings_from(settings).mri.position)
+    if positions["generated"].any():
+        typer.echo(GENERATED, err=True)
     if assumed := positions["mouth_assumed"].sum():
         typer.echo(f"{assumed} of {len(positions)} scans are taken to be of a closed mouth.", err=True)
     for name, count in joints["joint_class"][joints["joint_class"] != ""].value_counts().items():

@@ -36,6 +36,9 @@ def test_an_mri_reaches_contact(tmp_path):
     assert pd.read_csv(tmp_path / "scores" / "scores.csv")["dice"].min() > 0.8
     assert pd.read_csv(tmp_path / "positions" / "joints.csv")["joint_class"].tolist() == ["normal"] * 2
 
+    assert pd.read_csv(tmp_path / "positions" / "positions.csv")["generated"].all()
+    assert "generated images" in pd.read_csv(tmp_path / "disc" / "discs.csv")["flags"][0]
+
     true = read_transform(tmp_path / "trial" / "transforms" / "generated-1-001.tfm")
     disc = label_points_mm(names["labels"], 1)
     found = read_transform(tmp_path / "disc" / "transform_left.tfm")
