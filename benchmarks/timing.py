@@ -38,9 +38,9 @@ def require_gpu() -> None:
 
 def in_parallel[Task, Result](work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
     """One thread each, in order."""
-    from studies.workers import Crash, default_workers, run_jobs
+    from studies.workers import Crash, run_jobs
 
-    done = dict(run_jobs(lambda number: work(tasks[number]), range(len(tasks)), default_workers()))
+    done = dict(run_jobs(lambda number: work(tasks[number]), range(len(tasks)), None))
     if crashes := [each.cause for each in done.values() if isinstance(each, Crash)]:
         raise SystemExit(crashes[0])
     return [done[number] for number in range(len(tasks))]

@@ -41,10 +41,6 @@ def train_and_evaluate(
 ) -> Classification:
     """Every group but the reference counts as a case."""
     recipe, reference = settings.classifier, settings.statistics.reference
-    if "group" not in morphometrics:
-        return Classification(
-            left_out=dict.fromkeys(jaws, "The cohort has no groups. Give a table with a group column.")
-        )
     groups = morphometrics.groupby("participant", sort=False)["group"].first().dropna()
     names, is_case = list(groups.index), (groups != reference).to_numpy()
     needed = max(recipe.min_people_per_group, recipe.folds)

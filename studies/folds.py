@@ -10,7 +10,7 @@ import torch
 from anatomy.model import Floats
 from mandible_ml.cross_validation import Fold, FoldResult, assess
 from mandible_ml.storage import Classifier, ModelCard, fingerprint, load_classifier, save_classifier
-from studies.workers import Crash, Pool, run_jobs
+from studies.workers import Crash, Pool, Processes, default_workers, run_jobs
 from tmjlab.device import choose_device
 from tmjlab.errors import SolverError
 from tmjlab.progress import progress_bar
@@ -24,8 +24,10 @@ def run_folds(folds: Sequence[Fold], *, checkpoints: Path, workers: Pool, title:
     A GPU mostly waits for its worker to warp the next jaws, so as many share it as its memory holds.
     """
     device = choose_device(folds[0].settings.device)
-    if device.type == "cuda" and isinstance(workers, int):
-        workers = max(1, min(workers, torch.cuda.get_device_properties(device).total_memory // GPU_BYTES_PER_WORKER))
+    local = workers.count if isinstance(workers, Processes) else workers
+    if device.type == "cuda" and isinstance(local, int | None):
+        room = torch.cuda.get_device_properties(device).total_memory // GPU_BYTES_PER_WORKER
+        workers = max(1, min(local or default_workers(), room))
     with progress_bar(title, len(folds)) as advance:
         for _, result in run_jobs(partial(_run_fold, checkpoints=checkpoints), folds, workers):
             if isinstance(result, Crash):
