@@ -11,7 +11,8 @@ from scipy.spatial import KDTree
 from anatomy.model import SIDE_SIGN, SIDES, Floats, Landmarks, Mandible, Side
 from musculoskeletal.settings import DEFAULTS, MUSCLES, OPENERS, BiteSettings
 from tmjlab.errors import InputError
-from tmjlab.tables import Table, column_key, read_table
+from tmjlab.tables import Table, read_table
+from tmjlab.text import column_key
 
 type Source = Literal["measured", "estimated"]
 type Points = dict[tuple[str, Side], Floats]

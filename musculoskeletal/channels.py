@@ -10,7 +10,7 @@ from anatomy.model import SIDES, Floats, Side
 from musculoskeletal.model import MuscleLine
 from musculoskeletal.settings import MUSCLES
 from tmjlab.errors import InputError
-from tmjlab.tables import column_key
+from tmjlab.text import column_key
 
 PARTS = ("anterior", "middle", "posterior", "superficial", "deep", "superior", "inferior")
 GROUP_OF = {muscle: "_".join(word for word in muscle.split("_") if word not in PARTS) for muscle in MUSCLES}

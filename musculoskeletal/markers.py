@@ -8,7 +8,7 @@ from musculoskeletal.attachments import triangle_axes
 from musculoskeletal.settings import MotionSettings
 from musculoskeletal.signal_files import MM_PER_UNIT, Signals
 from tmjlab.errors import InputError
-from tmjlab.tables import column_key
+from tmjlab.text import column_key
 
 JAW_PREFIXES = ("jaw", "mand", "chin")
 HEAD_PREFIXES = ("head", "skull", "forehead")

@@ -14,6 +14,7 @@ from musculoskeletal.settings import TrialSettings
 from tmjlab.errors import InputError
 
 MIN_SAMPLES = 10
+MAX_RATE_HZ = 1e6
 PADDING_CYCLES = 3  # of the cut-off frequency, in which a filter's start dies away
 
 
@@ -59,10 +60,11 @@ def even_series(path: Path, time_s: Floats, channels: dict[str, Floats], setting
             "Save one trial in order, with enough decimals to tell its samples apart."
         )
     step_s = float(np.median(np.diff(time_s)))
-    if np.ptp(time_s) > settings.max_duration_s or step_s > 1 / settings.min_rate_hz:
+    if np.ptp(time_s) > settings.max_duration_s or not settings.min_rate_hz <= 1 / step_s <= MAX_RATE_HZ:
         raise InputError(
             f"{path.name}: it lasts {np.ptp(time_s):g} s at {1 / step_s:.3g} Hz; the limits are "
-            f"{settings.max_duration_s:g} s and {settings.min_rate_hz:g} Hz. If its times are in ms, name them time_ms."
+            f"{settings.max_duration_s:g} s, and {settings.min_rate_hz:g} to {MAX_RATE_HZ:,.0f} Hz. "
+            "If its times are in ms, name them time_ms."
         )
 
     # Times that are only rounded stand for an even clock. Interpolating between them would smooth the EMG.

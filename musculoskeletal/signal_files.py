@@ -12,14 +12,16 @@ import pandas as pd
 from anatomy.model import Floats
 from musculoskeletal.c3d import read_c3d
 from tmjlab.errors import InputError
-from tmjlab.tables import HEADER_SEARCH_ROWS, MAX_TABLE_BYTES, SEPARATORS, Table, column_key, read_table, read_text
+from tmjlab.tables import HEADER_SEARCH_ROWS, SEPARATORS, Table, read_table
+from tmjlab.text import MAX_TABLE_BYTES, column_key, read_text
 
 type Content = Literal["analog", "motion"]
 
 SECONDS_PER_UNIT = {
-    **dict.fromkeys(("time_s", "time_sec", "time_seconds", "t_s", "seconds"), 1),
+    **dict.fromkeys(("time_s", "time_sec", "time_seconds", "t_s"), 1),
     **dict.fromkeys(("time_ms", "time_msec", "time_milliseconds", "t_ms"), 1e-3),
     "time": 1,  # in ms, a recording would be too slow or too long, and be refused
+    "seconds": 1,
 }
 VOLTS_PER_UNIT = {"v": 1.0, "volts": 1.0, "mv": 1e-3, "uv": 1e-6, "μv": 1e-6}
 NEWTONS_PER_UNIT = {"n": 1.0, "newtons": 1.0, "dan": 10.0, "kn": 1e3}
@@ -32,6 +34,7 @@ STORAGE_ANGLES = {
     **dict.fromkeys(("indegrees_yes", "indegrees_y", "angles_are_in_degrees"), "deg"),
     **dict.fromkeys(("indegrees_no", "indegrees_n", "angles_are_in_radians"), "rad"),
 }
+MAX_VALUE = 1e100  # whose square is still a number
 VICON_SECTIONS = {"analog": "devices", "motion": "trajectories"}
 PROBE_HEADER = re.compile(r"\s*\S+\s+\S+\s+\S+\s*\n\s*(?:linear|cubic|step)\w*\s+\d+\s+(\S+)\s*\n", re.IGNORECASE)
 
@@ -44,6 +47,11 @@ class Signals:
     time_s: Floats
     channels: Mapping[str, Floats]
     units: Mapping[str, str]  # lower case; empty where the file does not say
+
+    def __post_init__(self) -> None:
+        for name, values in self.channels.items():
+            if (np.abs(values) > MAX_VALUE).any():
+                raise InputError(f"{self.path.name}: {name!r} holds a number that no sensor gives. Export it again.")
 
     def bare_name(self, channel: str) -> str:
         """'Subject:Chin X (mm)' is `chin_x`."""
@@ -74,23 +82,20 @@ def read_signals(path: Path, content: Content = "analog") -> Signals:
     titles = {number: column_key(line) for number, line in enumerate(lines) if line.lstrip('"')[:1].isalpha()}
     if set(titles.values()) & set(VICON_SECTIONS.values()):
         return _read_vicon(path, lines, titles, VICON_SECTIONS[content])
-    head = [[column_key(cell) for cell in re.split(f"[{SEPARATORS}]", line)] for line in lines[:HEADER_SEARCH_ROWS]]
-    if clocks := [key for key in SECONDS_PER_UNIT if any(key in row for row in head)]:
-        return _read_timed_table(path, clocks)
+    # The time of day may stand above the header, so the most exact name that is there marks it.
+    head = {column_key(cell) for line in lines[:HEADER_SEARCH_ROWS] for cell in re.split(f"[{SEPARATORS}]", line)}
+    if clock := next((key for key in SECONDS_PER_UNIT if key in head), None):
+        return _read_timed_table(path, [clock])
     raise InputError(f"{path.name}: found no column of times. Add one named time_s, with a column for each channel.")
 
 
 def _read_timed_table(path: Path, clocks: Sequence[str]) -> Signals:
-    try:
-        table = read_table(path, clocks[:1])
-    except InputError as error:
-        if len(clocks) == 1 or "no header row" not in str(error):
-            raise
-        return _read_timed_table(path, clocks[1:])
-    seconds, stated = SECONDS_PER_UNIT[clocks[0]], {}
-    if len(table.cells) and (clock := f"time_{column_key(table.cells[clocks[0]].iloc[0])}") in SECONDS_PER_UNIT:
+    table = read_table(path, [], one_of=clocks)
+    clock = next(key for key in clocks if key in table.cells)
+    seconds, stated = SECONDS_PER_UNIT[clock], {}
+    if len(table.cells) and (with_unit := f"time_{column_key(table.cells[clock].iloc[0])}") in SECONDS_PER_UNIT:
         # A row of units lies under the header.
-        seconds, stated = SECONDS_PER_UNIT[clock], table.cells.iloc[0].map(column_key).to_dict()
+        seconds, stated = SECONDS_PER_UNIT[with_unit], table.cells.iloc[0].map(column_key).to_dict()
         table = replace(table, cells=table.cells.iloc[1:])
     keys = [key for key in table.cells if key not in SECONDS_PER_UNIT and table.holds_numbers(key)]
     units = {key: unit if (unit := key.rpartition("_")[2]) in UNITS and unit != key else "" for key in keys}
@@ -99,7 +104,7 @@ def _read_timed_table(path: Path, clocks: Sequence[str]) -> Signals:
         units = {key: unit or _storage_unit(key, header) for key, unit in units.items()}
     return Signals(
         path,
-        table.numbers(clocks[0]) * seconds,
+        table.numbers(clock) * seconds,
         {table.headings[key]: table.numbers(key) for key in keys},
         {table.headings[key]: units[key] for key in keys},
     )

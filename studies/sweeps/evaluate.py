@@ -134,7 +134,7 @@ def _contact(person: Participant, mandible: Mandible, same_side: list[JointCase]
                         each.joint, each.contact = joint, result
                         each.row |= {name: getattr(result, name) for name in (*CONTACT, "joint_geometry")}
                         if result.crushed:
-                            each.row["message"] = "A sharp lip crushes a few elements of the disc: use no peak value."
+                            each.row["message"] = "A sharp lip crushes a few elements of the disc, so it has no peak."
 
 
 def _nutrients(group: list[JointCase]) -> None:

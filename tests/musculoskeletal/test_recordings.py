@@ -117,7 +117,7 @@ def test_a_gap_in_the_emg_is_not_read_as_rest(write_csv, mvc):
     [("Force (lbs)", "", 44.48), ("Bite [daN]", "", 100), ("force", "kgf", 98.07), ("force_n", "kgf", 10)],
 )
 def test_a_force_is_read_in_its_unit(write_csv, heading, unit, expected_n):
-    path = write_csv("force.csv", time=TIME_S[::20], **{heading: np.full(300, 10)})
+    path = write_csv("force.csv", preamble="Time,10:32\n", time_s=TIME_S[::20], **{heading: np.full(300, 10)})
     trial = read_trial(bite_force=path, settings=BiteSettings(trial={"force_unit": unit}))
     assert_allclose(trial.bite_force_n, expected_n, atol=0.01)
 
@@ -158,6 +158,12 @@ def test_every_format_gives_the_same_trial(tmp_path, mvc, name, write):
     assert_allclose(trial.time_s, np.arange(300) / 100, atol=1e-9)
     assert_allclose(trial.bite_force_n, 20 + 5 * trial.time_s, atol=1e-3)
     assert_allclose(trial.emg["masseter_left"][20:-20], 0.2, rtol=0.01)
+
+
+def test_a_stray_quote_in_a_vicon_header_swallows_no_rows(tmp_path):
+    rows = "".join(f"{frame},0,30\n" for frame in range(1, 21))
+    (tmp_path / "a.csv").write_text(f'Devices\n100\n,,"Gauge\nFrame,Sub Frame,Bite\n,,N\n{rows}')
+    assert_allclose(read_trial(bite_force=tmp_path / "a.csv").bite_force_n, np.full(20, 30))
 
 
 def test_a_c3d_file_cut_short_is_refused(tmp_path):
@@ -206,6 +212,8 @@ def test_ready_activations_need_no_mvc(write_csv):
         ({"time": TIME_S, "LMM": 0.2 + 0.1 * np.sin(TIME_S)}, "not raw EMG"),
         ({"time": TIME_S * 20, "LMM": TONE}, "sampled at 100 Hz"),
         ({"time": TIME_S * 1000, "LMM": TONE}, "name them time_ms"),
+        ({"time": TIME_S / 1e9, "LMM": TONE}, "to 1,000,000 Hz"),
+        ({"time": TIME_S, "LMM": 1e308 * TONE}, "no sensor gives"),
         ({"time": TIME_S.round(3), "LMM": TONE}, "time does not increase"),
         ({"time": TIME_S + 100, "LMM": TONE}, "share too little time"),
         ({"time": TIME_S, "LMM": np.where(abs(TIME_S - 1) < 0.3, np.nan, TONE)}, "LMM is missing for 0.60 s"),
