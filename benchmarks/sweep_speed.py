@@ -1,93 +1,113 @@
-"""The CPU time of a sweep of 20 bite forces through contact, against 20 separate runs, and how their answers differ.
+"""The cost of `sweep`, `whatif` and `uncertainty`, and of a sweep of 20 bite forces against 20 separate runs.
 
-sweep_speed.py calls|commands [MANDIBLE] [EVERY]
-
-The default jaw is generated. With EVERY, only each EVERYth separate run is made, and their time is scaled up.
+`sweep_speed.py tiny` only shows that it runs.
 """
 
-import os
-import subprocess
 import sys
-import tempfile
-import time
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import Job, output, table, time_call, time_command, time_jobs
 
-from anatomy.generated import generate_jaw
-from anatomy.joint import joint_geometry
-from anatomy.mandible import load_mandible
-from anatomy.model import SIDES
+from anatomy.generated import generate_jaw, random_shape
 from anatomy.surfaces import write_surface
-from fem.contact import solve_contact
-from fem.joint import build_joint
-from fem.settings import ContactSettings
-from musculoskeletal.bite import solve_bite
-from musculoskeletal.model import build_model
-from studies.stages import measure
+from anatomy.surgery_settings import Operation
+from studies.settings import StudySettings, load_settings
+from studies.sweeps.cases import changed
 from studies.sweeps.evaluate import CONTACT
 from studies.sweeps.sweep import sweep
+from studies.sweeps.uncertainty import uncertainty
+from studies.sweeps.whatif import what_if
 
-FORCES_N = range(5, 105, 5)
+TINY = sys.argv[1:] == ["tiny"]
+GROWTH = 2 if TINY else 10
+SETTINGS = Path("sweep_speed.toml")
 KEYS = ["bite_force_n", "side"]
+MAX_DIFFERENCE = 0.01
 
 
-def separate_call(jaw: Path, force_n: float) -> tuple[pd.DataFrame, float]:
-    """The science functions alone. Also returns the seconds that reading the jaw took."""
-    start = time.process_time()
-    mandible, settings = load_mandible(jaw), ContactSettings()
-    reading_s = time.process_time() - start
-    loads, rows = solve_bite(build_model(mandible), force_n).joint_loads, []
-    for side in SIDES:
-        (result,) = solve_contact(build_joint(joint_geometry(mandible, side), settings), [loads[side]], settings)
-        rows.append(vars(result) | {"bite_force_n": force_n})
-    return pd.DataFrame(rows), reading_s
+@cache
+def jaws(count: int) -> Path:
+    random, folder = np.random.default_rng(2718), Path(f"sweep-jaws-{count}")
+    for number in range(count):
+        write_surface(generate_jaw(random_shape(random)).surface, folder / f"generated-{number}.ply")
+    return folder
 
 
-def command(jaw: Path, forces_n: list[int]) -> pd.DataFrame:
-    with tempfile.TemporaryDirectory() as out:
-        arguments = ["sweep", str(jaw), "-o", out, "--forces", ",".join(map(str, forces_n))]
-        program = [sys.executable, "-c", "from studies.cli import main; main()"]
-        subprocess.run([*program, *arguments], check=True, capture_output=True)
-        return pd.read_csv(Path(out, "sweep.csv"))
+def forces_n(count: int) -> list[float]:
+    """Evenly spaced, up to 100 N."""
+    return [100 * (number + 1) / count for number in range(count)]
 
 
-def cpu_s() -> float:
-    return sum(os.times()[:4])
+def arguments(name: str, jaw_count: int, out: Path, bites_n: list[float] | None = None) -> list[object]:
+    forces = ["--forces", ",".join(map(str, bites_n))] if bites_n else []
+    return [name, jaws(jaw_count), "-o", out, "--settings", SETTINGS, *forces]
 
 
-def compare(mode: str, jaw: Path, every: int) -> None:
-    mandible = load_mandible(jaw)
-    sweep(jaw, {"bite_force_n": [30]})  # imports and compiles
-    forces_n, parts, separate_s, reading_s = FORCES_N[every // 2 :: every], [], 0.0, 0.0
-    for number, force_n in enumerate(forces_n):
-        if number == len(forces_n) // 2:  # in the midst of the separate runs, so that both meet the same load
-            start = cpu_s()
-            swept = sweep(jaw, {"bite_force_n": FORCES_N}) if mode == "calls" else command(jaw, list(FORCES_N))
-            sweep_s = cpu_s() - start
-        start = cpu_s()
-        part, read_s = separate_call(jaw, force_n) if mode == "calls" else (command(jaw, [force_n]), 0.0)
-        parts.append(part)
-        separate_s, reading_s = separate_s + cpu_s() - start, reading_s + read_s
-    scale = len(FORCES_N) / len(forces_n)
-    print(f"{mode}: the sweep takes {sweep_s:.1f} s, and 20 runs {scale * separate_s:.1f} s ({len(forces_n)} made)")
-    print(f"  ratio {sweep_s / (scale * separate_s):.3f}")
-    if mode == "calls":
-        measure.load = lambda person, settings: mandible
-        start = cpu_s()
-        sweep(jaw, {"bite_force_n": FORCES_N})
-        sweep_s, separate_s = cpu_s() - start, scale * (separate_s - reading_s)
-        print(f"  with the jaw already read: {sweep_s:.1f} s against {separate_s:.1f} s, {sweep_s / separate_s:.3f}")
-    alone = pd.concat(parts).set_index(KEYS)
-    for name in ("joint_force_n", *CONTACT):
-        gaps = swept.set_index(KEYS)[name].loc[alone.index] / alone[name] - 1
-        print(f"  {name} differs by at most {np.abs(gaps.to_numpy()).max():.3%}")
+def settings_with(bites_n: list[float]) -> StudySettings:
+    return changed(load_settings(SETTINGS), {"protocol.bite_forces_n": bites_n})
+
+
+def swept(bites_n: list[float]) -> pd.DataFrame:
+    return sweep(jaws(1), {}, settings=settings_with(bites_n))
+
+
+JOBS = [
+    Job(
+        "sweep",
+        "bite forces, to contact",
+        (2, 2 * GROWTH),
+        lambda size, out: arguments("sweep", 1, out, forces_n(size)),
+        lambda size, _: swept(forces_n(size)),
+    ),
+    Job(
+        "whatif",
+        "bite forces, to contact",
+        (1, GROWTH),
+        lambda size, out: [*arguments("whatif", 1, out, forces_n(size)), "--advance", 5, "--stage", "contact"],
+        lambda size, _: what_if(
+            jaws(1), Operation(advance_mm=5), stage="contact", settings=settings_with(forces_n(size))
+        ),
+    ),
+    Job(
+        "uncertainty",
+        "jaws, to bite",
+        (1, GROWTH),
+        lambda size, out: arguments("uncertainty", size, out),
+        lambda size, _: uncertainty(jaws(size), settings=load_settings(SETTINGS)),
+    ),
+]
+
+
+def against_separate_runs(bites_n: list[float]) -> None:
+    """Only every seventh of the separate runs is made, and their time is scaled up."""
+    some_n = bites_n[len(bites_n) // 6 :: 7]
+    scale = len(bites_n) / len(some_n)
+
+    def command_s(own_n: list[float]) -> float:
+        return time_command(*arguments("sweep", 1, output("separate", round(sum(own_n))), own_n)).core_s
+
+    together, cost = time_call(partial(swept, bites_n))
+    parts, costs = zip(*(time_call(partial(swept, [each])) for each in some_n), strict=True)
+    times_s = {
+        "Commands": (command_s(bites_n), scale * sum(command_s([each]) for each in some_n)),
+        "Python calls in a warm process": (cost.core_s, scale * sum(each.core_s for each in costs)),
+    }
+    table(
+        ("CPU time", "One sweep", f"{len(bites_n)} separate runs, from {len(some_n)} that were timed", "Ratio"),
+        [(name, f"{one:.1f} s", f"{many:.0f} s", f"{one / many:.2f}") for name, (one, many) in times_s.items()],
+    )
+    alone = pd.concat(parts).set_index(KEYS)[list(CONTACT)]
+    gap = np.abs((together.set_index(KEYS).loc[alone.index, list(CONTACT)] / alone - 1).to_numpy()).max()
+    print(f"Contact area, energy density and peak pressure differ between the two by at most {gap:.2%}.")
+    if not gap <= MAX_DIFFERENCE:
+        raise SystemExit(f"That is more than {MAX_DIFFERENCE:.0%}.")
 
 
 if __name__ == "__main__":
-    mode, path, every = (*sys.argv[1:], *("calls", "", "1")[len(sys.argv) - 1 :])
-    with tempfile.TemporaryDirectory() as folder:
-        if not path:
-            write_surface(generate_jaw().surface, Path(path := f"{folder}/generated.ply"))
-        compare(mode, Path(path), int(every))
+    SETTINGS.write_text("[contact]\nmesh_size_mm = 1.2\n[sweep]\nsamples = 8\n" if TINY else "")
+    jaws(1), jaws(GROWTH)  # not in anybody's time
+    time_jobs(JOBS)
+    against_separate_runs(forces_n(2 * GROWTH))

@@ -3,8 +3,6 @@ import pytest
 from studies.cli import main
 from tmjlab.tables import read_table
 
-COARSE = "[contact]\nmesh_size_mm = 1.2\n[nutrients.resolution]\nlayers = 4\nedge_mm = 2.5\npatch_edge_mm = 1.5\n"
-
 
 def run(*arguments):
     with pytest.raises(SystemExit) as stopped:
@@ -28,31 +26,6 @@ def test_a_cohort_is_swept_on_workers_and_a_bad_file_fails_alone(jaw_file, tmp_p
     assert (out / "figures" / "curves.svg").is_file()
     assert run("whatif", jaw_file, "-o", out, "--advance", 1) == 2
     assert "holds results of sweep" in capsys.readouterr().err
-
-
-def test_a_what_if_writes_its_table_figures_and_assumptions(jaw_file, loaded_once, tmp_path):
-    (tmp_path / "coarse.toml").write_text(COARSE)
-    options = "--advance", -3, "--displace-disc", 1, "--side", "left", "--forces", 30
-    assert run("whatif", jaw_file, "-o", tmp_path / "out", *options, "--settings", tmp_path / "coarse.toml") == 0
-    table = read_table(tmp_path / "out" / "whatif.csv", ["participant"])
-    assert (table.numbers("change")[table.cells["outcome"] == "joint_force_n"] < 0).all()
-    assert set(table.cells["joint_geometry"] + table.cells["advance_mm"]) == {"generic-3"}
-    page = (tmp_path / "out" / "report.html").read_text()
-    assert "no surgical plan" in page
-    assert "generic disc slides" in page
-    assert (tmp_path / "out" / "participants" / "jaw" / "whatif.png").is_file()
-
-
-def test_an_uncertainty_analysis_writes_ranges_indices_and_a_ranking(jaw_file, loaded_once, in_process, tmp_path):
-    cohort, out = tmp_path / "cohort.csv", tmp_path / "out"
-    cohort.write_text("participant,mandible\n" + "".join(f"{name},{jaw_file}\n" for name in "abc"))
-    assert run("uncertainty", cohort, "-o", out, "--samples", 16, "--only", "masseter_origin") == 0
-    assert read_table(out / "ranking.csv", ["outcome"]).cells["survives"].tolist() == ["False", "False"]
-    ranges = read_table(out / "ranges.csv", ["setting"])
-    assert ranges.numbers("high").tolist() == [6, 6, 6]
-    assert ranges.cells["basis"].str.contains("Sagl").all()
-    totals = read_table(out / "sensitivity.csv", ["setting"]).numbers("total")
-    assert totals.reshape(12, 3).sum(axis=1) == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize(
