@@ -1,24 +1,23 @@
-"""The mixed model's false-positive rate on null tables, and its agreement with R's nlme where Rscript is on PATH.
+"""The mixed model's false-positive rate on null tables, and its agreement with R's nlme."""
 
-./run python benchmarks/mixed_model.py
-"""
-
+import io
 import shutil
 import subprocess
-import tempfile
-import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import timing
 
 from studies.inference.groups import compare_groups
 from studies.inference.settings import StatisticsSettings
 
+TABLES, COMPARED = 1000, 100
 NLME = """
-table <- read.csv(commandArgs(TRUE)[1]); table$group <- relevel(factor(table$group), "control")
-fit <- nlme::lme(value ~ group + age + sex + side, random = ~ 1 | participant, data = table, method = "REML")
-cat(sprintf("%.12g", summary(fit)$tTable["groupcase", c(1, 2, 5)]))
+tables <- read.csv(file("stdin")); tables$group <- relevel(factor(tables$group), "control")
+for (table in split(tables, tables$table)) {
+  fit <- nlme::lme(value ~ group + age + sex + side, random = ~ 1 | participant, data = table, method = "REML")
+  cat(sprintf("%.12g", summary(fit)$tTable["groupcase", c(1, 2, 5)]), "\\n")
+}
 """
 
 
@@ -40,27 +39,41 @@ def null_table(rng: np.random.Generator) -> pd.DataFrame:
     return table.assign(value=table["value"] + rng.normal(size=len(table)))
 
 
+def fitted(tables: list[pd.DataFrame], *covariates: str) -> pd.DataFrame:
+    return compare_groups([(each, ["value"]) for each in tables], StatisticsSettings(covariates=covariates))
+
+
 def main() -> None:
-    rng = np.random.default_rng(0)
-    start = time.process_time()
-    tables = [null_table(rng) for _ in range(1000)]
-    p_values = np.array([compare_groups([(each, ["value"])], StatisticsSettings())["p_value"][0] for each in tables])
-    print(f"1,000 null tables: {np.mean(p_values < 0.05):.1%} rejected at 5%, {np.isnan(p_values).sum()} not fitted")
-    print(f"{time.process_time() - start:.0f} ms a table")
     if not shutil.which("Rscript"):
-        print("No Rscript on PATH: the comparison with nlme is skipped")
-        return
-    gaps = []
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "fit.R").write_text(NLME)
-        for table in tables[:20]:
-            table.to_csv(Path(folder, "table.csv"))
-            printed = subprocess.check_output(["Rscript", "fit.R", "table.csv"], cwd=folder, text=True)
-            estimate, error, p_value = map(float, printed.split())
-            ours = compare_groups([(table, ["value"])], StatisticsSettings(covariates=("age", "sex"))).iloc[0]
-            gaps.append([(ours.estimate - estimate) / error, ours.standard_error / error - 1, ours.p_value - p_value])
-    worst = np.abs(gaps).max(axis=0)
-    print("Largest gap to nlme in 20 tables: estimate {:.1e} SE, SE {:.1e} of itself, P {:.1e}".format(*worst))
+        timing.skip("Rscript is not on PATH")
+    rng = np.random.default_rng(0)
+    tables = [null_table(rng) for _ in range(TABLES)]
+    p_values = fitted(tables)["p_value"]
+    rejected = (p_values < 0.05).mean()
+
+    stacked = pd.concat(each.assign(table=number) for number, each in enumerate(tables[:COMPARED]))
+    script = ["Rscript", *(part for line in NLME.strip().splitlines() for part in ("-e", line))]
+    estimate, error, p_value = np.loadtxt(
+        io.BytesIO(subprocess.check_output(script, input=stacked.to_csv().encode()))
+    ).T
+    ours = fitted(tables[:COMPARED], "age", "sex")
+    gaps = (ours["estimate"] - estimate) / error, ours["standard_error"] / error - 1, ours["p_value"] - p_value
+    worst = np.abs(gaps).max(axis=1)
+    timing.table(
+        ("Check", "Result"),
+        [
+            (f"{TABLES:,} null tables", f"{rejected:.1%} rejected at 5%; {p_values.notna().sum():,} fitted"),
+            (
+                f"{COMPARED} of them, adjusted for sex and age, against R's nlme",
+                "Largest gaps: estimate {:.0e} of a standard error, standard error {:.0e} of itself, P {:.0e}".format(
+                    *worst
+                ),
+            ),
+        ],
+    )
+    too_many = 0.05 + 2 * np.sqrt(0.05 * 0.95 / TABLES)
+    if p_values.isna().any() or rejected > too_many or not worst.max() < 1e-3:
+        raise SystemExit("The mixed model fails its check.")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
-"""Whether a study's tables depend on how it was run: python benchmarks/study_resume.py SCRATCH [PEOPLE [STAGES]]
+"""Whether a study's tables depend on how it was run: study_resume.py [PEOPLE [STAGES]]
 
-One worker is the reference for two workers, a run killed at three random moments, and a separate scheduler with two
+One worker is the reference for two workers that are killed at three random moments, and for a Dask scheduler with two
 workers of which one is killed. Then one landmark is moved. The joints are meshed coarsely, and the network is tiny.
 """
 
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
-from study_runs import start, timed
+from timing import start, table, time_command
 
 from studies.cohort import read_cohort
 from studies.demo import write_generated_cohort
@@ -28,17 +29,14 @@ classifier = { voxel_mm = 5, steps = 20, folds = 2, views = 2, min_people_per_gr
 """
 
 
-def compare(title: str, out: Path, reference: Path) -> None:
+def compare(out: Path, reference: Path) -> str:
     names = sorted(path.name for path in reference.glob("*.csv"))
     assert names == sorted(path.name for path in out.glob("*.csv"))
     assert not any(out.glob("earlier-*"))
-    largest = 0.0
     for name in names:
         ours, theirs = (pd.read_csv(each / name).drop(columns="seconds", errors="ignore") for each in (out, reference))
-        pd.testing.assert_frame_equal(ours, theirs, rtol=1e-6, atol=0)
-        differences = (ours.select_dtypes("number") - theirs.select_dtypes("number")).abs().fillna(0)
-        largest = max(largest, differences.to_numpy().max(initial=0))
-    print(f"{title}: {len(names)} tables agree; the largest difference is {largest:g}", flush=True)
+        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+    return f"All {len(names)} tables are identical, timings aside"
 
 
 def entries(out: Path) -> int:
@@ -60,8 +58,8 @@ def kill_and_resume(command: tuple, out: Path, total: int) -> None:
             with suppress(subprocess.TimeoutExpired):
                 run.wait(rng.uniform(0, 1))
             run.kill()
-        print(f"Killed with {entries(out)} of {total} results kept (status {run.returncode})", flush=True)
-    timed(*command, "-o", out, "--workers", 2)
+        print(f"Killed with {entries(out)} of {total} results kept (status {run.returncode})", file=sys.stderr)
+    time_command(*command, "-o", out, "--workers", 2)
 
 
 def lose_a_worker(command: tuple, out: Path) -> None:
@@ -82,32 +80,40 @@ def lose_a_worker(command: tuple, out: Path) -> None:
         with start(*command, "-o", out, "--scheduler", json.loads(address.read_text())["address"]) as run:
             wait_for_entries(5, out, run)
             next(each for each in workers if psutil.Process(each.pid).children()).kill()
+    assert run.returncode == 0
 
 
-def move_a_landmark(table: Path, out: Path, stages: str, settings: Path) -> None:
+def move_a_landmark(cohort: Path, out: Path, stages: str, settings: Path) -> str:
     path = out / "participants" / "generated-02" / "landmarks.mrk.json"
     marks = json.loads(path.read_text())
     next(each for each in marks["markups"][0]["controlPoints"] if each["label"] == "gonion_left")["position"][2] += 2
     path.write_text(json.dumps(marks))
-    study = run_study(read_cohort(table), out, stages=stages.split(","), settings=load_settings(settings))
-    print("Computed after a gonion of generated-02 was moved:")
-    for name, rows in pd.DataFrame(study.computed, columns=["name", "step"]).groupby("name"):
-        print(f"  {name or 'the cohort'}: {', '.join(rows['step'])}")
+    study = run_study(read_cohort(cohort), out, stages=stages.split(","), settings=load_settings(settings))
+    steps = pd.DataFrame(study.computed, columns=["name", "step"]).groupby("name")["step"].agg(", ".join)
+    others = steps.drop(["", "generated-02"])
+    assert (others == "page").all()
+    return (
+        f"Computed again: that person's {steps['generated-02']}; the cohort's {steps['']}; and of the others only "
+        f"{len(others)} pages, whose baseline scores depend on that person"
+    )
+
+
+def main(people: str = "10", stages: str = "nutrients,classify") -> None:
+    scratch = Path(tempfile.mkdtemp(prefix="resume-", dir=Path.cwd()))
+    (settings := scratch / "quick.toml").write_text(QUICK)
+    cohort, reference = write_generated_cohort(scratch / "jaws", int(people)), scratch / "one"
+    command = "run", cohort, "--stages", stages, "--settings", settings
+    time_command(*command, "-o", reference, "--workers", 1)
+    assert (pd.read_csv(reference / "status.csv")["status"] == "ok").all()
+    kill_and_resume(command, scratch / "killed", entries(reference))
+    lose_a_worker(command, scratch / "cluster")
+    rows = [
+        ("Two workers, killed three times", compare(scratch / "killed", reference)),
+        ("A Dask scheduler that loses one of two workers", compare(scratch / "cluster", reference)),
+        ("One gonion moved", move_a_landmark(cohort, reference, stages, settings)),
+    ]
+    table((f"{people} generated jaws", "Against one worker, uninterrupted"), rows)
 
 
 if __name__ == "__main__":
-    scratch, people = Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 10
-    stages = sys.argv[3] if len(sys.argv) > 3 else "nutrients,classify"
-    scratch.mkdir(parents=True)
-    (settings := scratch / "quick.toml").write_text(QUICK)
-    table, reference = write_generated_cohort(scratch / "jaws", people), scratch / "one"
-    command = "run", table, "--stages", stages, "--settings", settings
-    print(f"One worker: {timed(*command, '-o', reference, '--workers', 1)}")
-    print(pd.crosstab(*pd.read_csv(reference / "status.csv")[["stage", "status"]].to_numpy().T), flush=True)
-    timed(*command, "-o", scratch / "two", "--workers", 2)
-    compare("Two workers", scratch / "two", reference)
-    kill_and_resume(command, scratch / "killed", entries(reference))
-    compare("Killed three times", scratch / "killed", reference)
-    lose_a_worker(command, scratch / "cluster")
-    compare("A scheduler that lost one of two workers", scratch / "cluster", reference)
-    move_a_landmark(table, reference, stages, settings)
+    main(*sys.argv[1:])

@@ -1,16 +1,17 @@
-"""A study of the paper's size through all five stages: python benchmarks/study_speed.py SCRATCH [PEOPLE [SETTINGS]]
+"""A study of the paper's size through all five stages: study_speed.py [PEOPLE]
 
 Every second jaw has a hollow in its chin. The study is run to the nutrients, then with the classifier, then unchanged.
-The shuffled-label run is left out, unless SETTINGS (a TOML file) is given and asks for it.
+The shuffled-label run is left out.
 """
 
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from planted_cohorts import DEFECT_DIAMETER_MM, defect_centre
-from study_runs import timed
+from timing import table, time_command
 
 from anatomy.generated import generate_jaw, random_shape
 from anatomy.model import Surface
@@ -41,22 +42,47 @@ def write_cohort(folder: Path, people: int) -> Path:
     return folder / "cohort.csv"
 
 
-if __name__ == "__main__":
-    scratch, people = Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 104
-    scratch.mkdir(parents=True)
-    (settings := scratch / "settings.toml").write_text("[classifier]\nshuffled_control = false\n")
-    out, settings = scratch / "out", sys.argv[3] if len(sys.argv) > 3 else settings
-    command = "run", write_cohort(scratch / "jaws", people), "-o", out, "--settings", settings, "--workers", 2
-    chain, classifier, rerun = timed(*command, "--stages", "nutrients"), timed(*command), timed(*command)
+def check(out: Path) -> None:
+    """What must hold in any finished study."""
+    contact, nutrients = (pd.read_csv(out / f"{name}.csv") for name in ("contact", "nutrients"))
+    carried_n = [
+        contact[f"{bone}_contact_force_n"] + contact[f"{bone}_attachment_force_n"] for bone in ("condyle", "fossa")
+    ]
+    imbalance = max((each / contact["joint_force_n"] - 1).abs().max() for each in carried_n)
+    growth_mm2 = contact.groupby(["participant", "side", "load_case"])["contact_area_mm2"].diff().dropna()
+    least_mmol_l = nutrients[["min_oxygen_mmol_l", "min_glucose_mmol_l"]].min(axis=None)
+    print(
+        f"All {len(contact.drop_duplicates(['participant', 'side']))} joints finish. Contact and attachments match the "
+        f"load within {imbalance:.2%}, contact area grows in {(growth_mm2 > 0).sum()} of {len(growth_mm2)} steps of "
+        f"load, and the least concentration is {least_mmol_l:.1e} mM."
+    )
+    if imbalance > 0.005 or (growth_mm2 <= 0).any() or least_mmol_l < 0:
+        raise SystemExit("The study fails its checks.")
 
-    status = pd.read_csv(out / "status.csv")
-    print(pd.crosstab(status["stage"], status["status"]).join(status.groupby("stage")["seconds"].mean().round(1)))
-    if (out / "classifier_performance.csv").exists():
-        print(pd.read_csv(out / "classifier_performance.csv")[["model", "auc"]])
-    print(f"To the nutrients, with the statistics and the report: {chain}")
-    print(f"The classifier, with its maps and every page again: {classifier}")
-    print(f"Whole study: {(chain.wall_s + classifier.wall_s) / 60:.1f} min")
-    print(f"Outside the classifier: {chain.core_s / people:.1f} core-s a person")
-    print(f"Unchanged rerun: {rerun}")
+
+def main(people: int = 104) -> None:
+    scratch = Path(tempfile.mkdtemp(prefix="study-", dir=Path.cwd()))
+    (settings := scratch / "settings.toml").write_text("[classifier]\nshuffled_control = false\n")
+    out = scratch / "out"
+    command = "run", write_cohort(scratch / "jaws", people), "-o", out, "--settings", settings, "--workers", 2
+    costs = {
+        "To the nutrients, with the statistics and the report": time_command(*command, "--stages", "nutrients"),
+        "Adding the classifier, with its maps and every page again": time_command(*command),
+        "Running it again, unchanged": time_command(*command),
+    }
+    table(
+        (f"{people} generated jaws, two workers", "Time", "Core-seconds", "A person", "Peak memory (MB)"),
+        (
+            (name, cost, f"{cost.core_s:,.0f}", f"{cost.core_s / people:.2f}", f"{cost.peak_mb:,.0f}")
+            for name, cost in costs.items()
+        ),
+    )
     total_mb, store_mb = (sum(path.stat().st_size for path in top.rglob("*")) / 1e6 for top in (out, out / ".store"))
-    print(f"On disk: {total_mb / people:.0f} MB a person, of which {store_mb / people:.0f} MB in the store")
+    page_mb = (out / "report.html").stat().st_size / 1e6
+    print(f"On disk: {total_mb / people:.0f} MB a person, {store_mb / people:.0f} MB of it in the store.", end=" ")
+    print(f"The cohort's page is {page_mb:.1f} MB.\n")
+    check(out)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from anatomy.model import LENGTHS
 from studies.folder import InputFile, open_study_folder
-from studies.inference.groups import compare_groups
+from studies.inference.groups import group_tables
 from studies.inference.pca import component_tables
 from studies.measurements import read_measurements
 from studies.publishing import Contents, Study, publish
-from studies.report.page import Heading
+from studies.report.heading import Heading
 from studies.settings import StudySettings
 from studies.store import Store
 from tmjlab.progress import console
@@ -22,7 +22,7 @@ def analyse_table(path: Path | str, out: Path | str, settings: StudySettings | N
         console.print(notice)
     sources = [InputFile.of(path)]
     with open_study_folder(Path(out), ["stats"]) as folder:
-        tables = {"group_differences": compare_groups([(read.table, read.measures)], settings.statistics)}
+        tables = group_tables([(read.table, read.measures)], settings.statistics)
         tables |= component_tables(read.table, LENGTHS if set(LENGTHS) <= set(read.measures) else read.measures)
         if not read.excluded.empty:
             tables["exclusions"] = read.excluded

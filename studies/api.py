@@ -10,7 +10,7 @@ import pandas as pd
 
 from anatomy.model import SIDES, Side
 from studies.folder import StudyRecord, participant_folder, read_record
-from studies.settings import Protocol
+from studies.report.findings import saliency_doubt
 from tmjlab.errors import InputError
 from tmjlab.tables import read_table, read_text
 
@@ -61,6 +61,7 @@ class SavedStudy:
     def person(self, name: str) -> "Person":
         """One participant's meshes."""
         from studies.results import load_results
+        from studies.settings import validate_settings
         from studies.viewer.exported import ExportedMeshes
         from studies.viewer.meshes import PersonMeshes
 
@@ -68,8 +69,9 @@ class SavedStudy:
             some = ", ".join(self.participants[:8]) + " …" * (len(self.participants) > 8)
             raise InputError(f"{self.folder}: has no participant {name!r}. It has {some}")
         if self.record.format_version > 1:
-            return PersonMeshes(load_results(self.folder, name), self._caution)
-        protocol = Protocol.model_validate(self.record.settings["protocol"])
+            scores = {each: self.table(each) for each in self.table_names if each == "classifier_performance"}
+            return PersonMeshes(load_results(self.folder, name), self._caution, saliency_doubt(scores))
+        protocol = validate_settings({"protocol": self.record.settings.get("protocol")}, str(self.folder)).protocol
         exported_n = protocol.bite_forces_n if protocol.fields == "all" else protocol.bite_forces_n[-1:]
         return ExportedMeshes(
             name, self.folder / participant_folder(name), self._caution, protocol.bite_point, exported_n

@@ -1,6 +1,5 @@
 """The `tmjlab` command. Each command imports what it needs, so that `--help` is instant."""
 
-import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -28,13 +27,15 @@ from studies.commands.options import (
     finish,
     settings_from,
 )
-from studies.isolation import NO_MPI_PORTS
 from tmjlab import __version__
 from tmjlab.errors import InputError, TmjlabError
 
 if TYPE_CHECKING:
     from studies.settings import StudySettings
 
+STAGES_HELP = (
+    "Some of measure,bite,contact,nutrients,classify, with those that they build on. By default all that are installed."
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 classify = typer.Typer(no_args_is_help=True, help="Train, apply and explain the classifier.", rich_markup_mode=None)
@@ -60,7 +61,7 @@ def tmjlab(version: Annotated[bool, typer.Option("--version", callback=_show_ver
 def run(
     cohort: CohortPath,
     out: Out,
-    stages: Annotated[str, typer.Option(help="With those they build on.")] = "measure,bite,contact,nutrients,classify",
+    stages: Annotated[str | None, typer.Option(help=STAGES_HELP)] = None,
     forces: Forces = None,
     at: At = None,
     reference: Reference = None,
@@ -73,7 +74,8 @@ def run(
 ) -> None:
     """The whole study: shape, forces, contact, nutrients, statistics and the classifier."""
     chosen = settings_from(settings, forces, at, reference, covariates)
-    _study([cohort], out, stages.split(","), chosen, scheduler or workers, label, {"mri_model": mri_model})
+    wanted = None if stages is None else stages.split(",")
+    _study([cohort], out, wanted, chosen, scheduler or workers, label, {"mri_model": mri_model})
 
 
 @app.command()
@@ -166,17 +168,17 @@ def demo(out: Out = Path("demo"), workers: Workers = None) -> None:
 
 @app.command("settings")
 def list_settings() -> None:
-    """Every constant, with its default and its source."""
+    """Every constant, with its default and its source, as a settings file."""
     from tmjlab.settings import list_constants
 
     for each in list_constants(settings_from(None)):
-        typer.echo(f"{each.key} = {each.value}  # {each.basis}: {each.source}")
+        typer.echo(f"{each.toml}  # {each.basis}: {each.source}")
 
 
 def _study(
     paths: Sequence[Path],
     out: Path,
-    stages: Sequence[str],
+    stages: list[str] | None,
     settings: "StudySettings",
     workers: int | str | None,
     label: str | None,
@@ -186,9 +188,13 @@ def _study(
     from studies.study import run_study
 
     cohort = read_cohort(paths, settings.statistics).with_defaults(label, files or {})
-    study = run_study(cohort, out, stages=stages, settings=settings, workers=workers)
+    try:
+        study = run_study(cohort, out, stages=stages, settings=settings, workers=workers)
+    except KeyboardInterrupt:
+        typer.echo("Stopped. What was finished is kept: run the same command to go on.", err=True)
+        raise
     finish(study)
-    if list(stages) == ["classify"] and "predictions" not in study.tables:
+    if stages == ["classify"] and "predictions" not in study.tables:
         status = study.tables["status"]
         causes = status["message"][status["participant"].isin(cohort.people["participant"])]
         raise InputError(f"No classifier was trained. {causes.iloc[-1]}")
@@ -208,7 +214,6 @@ def _apply(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    os.environ.update(NO_MPI_PORTS)
     try:
         app(arguments, prog_name="tmjlab")
     except (TmjlabError, OSError) as error:

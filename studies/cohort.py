@@ -48,6 +48,12 @@ class Cohort:
     def generated(self) -> bool:
         return any_generated(self.people)
 
+    def skipping(self, stages: Sequence[str], reason: str, *, after: int = 0) -> "Cohort":
+        """Skip these stages for everybody `after` the first so many."""
+        skipped = dict.fromkeys(stages, reason)
+        rest = [replace(each, skipped_stages={**each.skipped_stages, **skipped}) for each in self.participants[after:]]
+        return replace(self, participants=[*self.participants[:after], *rest])
+
     def with_defaults(self, label: str | None, files: Mapping[str, Path | None]) -> "Cohort":
         """Give a label and files, under the names of FILE_COLUMNS, to everybody who has none of their own."""
         given = {column: path.absolute() for column, path in files.items() if path}

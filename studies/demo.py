@@ -11,7 +11,7 @@ from anatomy.surfaces import write_surface
 from studies.cohort import read_cohort
 from studies.folder import open_study_folder
 from studies.settings import load_settings
-from studies.stages import STAGES
+from studies.stages import JOINT_STAGES, STAGES, missing_engines
 from studies.study import Study, run_study
 from tmjlab.errors import InputError
 from tmjlab.progress import progress_bar
@@ -44,19 +44,15 @@ def run_demo(out: Path, workers: int | None = None) -> Study:
     with open_study_folder(out, STAGES) as folder:
         if folder.earlier.files and not (folder.root / "generated_jaws").is_dir():
             raise InputError(f"{out}: holds a study of yours, which the demo would replace. Choose another folder.")
-        cohort = read_cohort(write_generated_cohort(folder.root / "generated_jaws"))
-    skipped = dict.fromkeys(
-        ("contact", "nutrients"), f"The demo solves the joints of {PEOPLE_WITH_JOINTS} people only."
-    )
-    people = [
-        person if number < PEOPLE_WITH_JOINTS else replace(person, skipped_stages=skipped)
-        for number, person in enumerate(cohort.participants)
-    ]
+        cohort = read_cohort(write_generated_cohort(folder.root / "generated_jaws", PEOPLE))
+    reason = f"The demo solves the joints of {PEOPLE_WITH_JOINTS} people only."
+    cohort = cohort.skipping(JOINT_STAGES, reason, after=PEOPLE_WITH_JOINTS)
+    joints = f"solves contact and nutrients for {PEOPLE_WITH_JOINTS} of the {PEOPLE} jaws, and "
     notices = (
         f"The cases were made {1 - CASE_SIZE:.0%} smaller, with flatter condyles. Finding that again tests the "
         "software, and says nothing about patients.",
-        f"To be quick, the demo solves contact and nutrients for {PEOPLE_WITH_JOINTS} of the {PEOPLE} jaws, and its "
-        "classifier has {voxel_mm:g} mm voxels, {folds} folds and {steps} steps.".format_map(QUICK_CLASSIFIER),
+        f"To be quick, the demo {'' if missing_engines() else joints}gives its classifier "
+        + "{voxel_mm:g} mm voxels, {folds} folds and {steps} steps.".format_map(QUICK_CLASSIFIER),
     )
     settings = load_settings(overrides={"classifier": QUICK_CLASSIFIER})
-    return run_study(replace(cohort, participants=people), out, settings=settings, workers=workers, notices=notices)
+    return run_study(cohort, out, settings=settings, workers=workers, notices=notices)

@@ -4,7 +4,7 @@ import hashlib
 import re
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Literal
 import filelock
 from pydantic import BaseModel, ValidationError
 
-from studies.store import Output, remove_empty_folders
+from studies.store import InsideName, Output, remove_empty_folders
 from tmjlab import __version__
 from tmjlab.errors import InputError
 from tmjlab.files import sha256, write_text
@@ -21,6 +21,7 @@ from tmjlab.progress import console
 
 RECORD = "study.json"
 LANDMARKS = "landmarks.mrk.json"
+MESHES = (".vtu", ".vtp", ".stl")
 PLAIN_NAME = re.compile(r"\w([\w .-]{0,60}\w)?")
 
 
@@ -41,14 +42,16 @@ class StudyRecord(BaseModel):
     tmjlab_version: str = __version__
     stages: list[str] = []
     settings: dict[str, object] = {}
-    files: dict[str, str] = {}  # the SHA-256 of each file as it was written, which shows what the user has edited
-    outgoing: dict[str, str] = {}  # the same for the files that these replace, until all are in place
+    files: dict[
+        InsideName, str
+    ] = {}  # the SHA-256 of each file as it was written, which shows what the user has edited
+    outgoing: dict[InsideName, str] = {}  # the same for the files that these replace, until all are in place
     versions: dict[str, str] = {}  # of Python and the libraries
     code: dict[str, str] = {}  # a hash of each step's source
     seeds: dict[str, int] = {}
     sources: list[InputFile] = []  # what belongs to no one person, such as the cohort's table
     inputs: dict[str, dict[str, InputFile]] = {}  # by participant and column
-    results: dict[str, dict[str, str]] = {}  # keys in the store, by participant and step
+    results: dict[str, dict[str, InsideName]] = {}  # keys in the store, by participant and step
 
 
 def participant_folder(name: str) -> Path:
@@ -116,8 +119,7 @@ class StudyFolder:
     def _archive(self, moved: Collection[str], copied: Collection[str]) -> Path:
         archive = next(path for number in count(1) if not (path := self.root / f"earlier-{number}").exists())
         for name in (RECORD, *copied):
-            (archive / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(self.root / name, archive / name)
+            _share(self.root / name, archive / name)
         for name in moved:
             _move(self.root / name, archive / name)
         return archive
@@ -167,6 +169,16 @@ def open_study_folder(root: Path, stages: Sequence[str]) -> Iterator[StudyFolder
             yield folder
         finally:
             shutil.rmtree(folder.draft, ignore_errors=True)
+
+
+def _share(source: Path, target: Path) -> None:
+    """Meshes are most of a study, and nobody edits one in place. So they are linked, where the disk allows it."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.suffix in MESHES:
+        with suppress(OSError):
+            target.hardlink_to(source)
+            return
+    shutil.copy2(source, target)
 
 
 def _move(source: Path, target: Path) -> None:

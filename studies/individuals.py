@@ -112,9 +112,10 @@ def process_everybody(
 
 
 def _work_through(waiting: Sequence[Chain], workers: Pool) -> None:
-    stages, settings = waiting[0].stages, waiting[0].settings
-    prepare = partial(compile_solvers, settings) if "contact" in stages else None
-    with progress_bar(f"Jaws ({', '.join(stage for stage in stages if stage != 'classify')})", len(waiting)) as advance:
+    settings, wanted = waiting[0].settings, {step.stage for chain in waiting for step in chain.steps}
+    prepare = partial(compile_solvers, settings) if "contact" in wanted else None
+    stages = [stage for stage in REPORTED_STAGES if stage in wanted - {"classify"}]
+    with progress_bar(f"Jaws ({', '.join(stages)})", len(waiting)) as advance:
         while waiting:
             unfinished = []
             for chain, crash in run_jobs(process, waiting, workers, prepare, settings.run.time_limit_s):

@@ -1,7 +1,7 @@
-"""Child processes that do a Dask worker's jobs, so that a native crash or a hang costs one job and not the worker.
+"""Child processes that do the jobs, here or for a Dask worker, so that a native crash or a hang costs one job.
 
-Dask alone can neither stop a task nor tell which one killed a worker, and its local processes would run a user's script
-again unless it has a `__main__` guard.
+Neither Dask nor multiprocessing can stop a task or tell which one killed a worker, and their processes would run a
+user's script again unless it has a `__main__` guard.
 """
 
 import os
@@ -12,16 +12,17 @@ import subprocess
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from fem.engines import NO_MPI_PORTS
 
 # The people are the parallel work. Threads inside each process would only fight over the same cores.
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "LP_NUM_THREADS"), "1"
 )
-# dolfinx starts Open MPI, which would listen on every network interface although no solve has a second process.
-NO_MPI_PORTS = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self"}
 TRIES = 2  # a process that was killed from outside, or for lack of memory, deserves another
 JOBS_PER_CHILD = 100  # which bounds what a native library can leak
 IDLE_LIMIT_S = 120  # frees a cluster's memory after a run that was killed
@@ -32,6 +33,10 @@ class Crash:
     """The job gave no answer."""
 
     cause: str = "The process died, in a solver or for lack of memory."
+
+
+type Call = Callable[[], object]
+type Answer = bytes | Crash  # the bytes are a pickled (result, exception)
 
 
 class _Child:
@@ -81,8 +86,8 @@ _batches: dict[str, _Children] = {}
 _lock = threading.Lock()
 
 
-def run_isolated(batch: str, call: bytes, time_limit_s: float | None) -> bytes | Crash:
-    """Run a pickled call in one of the batch's children. The answer is a pickled (result, exception)."""
+def run_isolated(batch: str, call: bytes, time_limit_s: float | None) -> Answer:
+    """Run a pickled call in one of the batch's children."""
     for _ in range(TRIES):
         with _lock:
             children = _batches.setdefault(batch, _Children())

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from studies.inference.outcomes import CONDITIONS
+from studies.inference.outcomes import BASES, CONDITIONS
 from studies.inference.settings import StatisticsSettings
-from studies.people import any_generated, categories, describe_people, numbers_of, set_aside_excluded
+from studies.people import any_generated, categories, describe_people, numbers_of, plain, set_aside_excluded
 from tmjlab.errors import InputError, listing
 from tmjlab.tables import read_table
 
@@ -37,9 +37,11 @@ def read_measurements(path: Path, settings: StatisticsSettings) -> Measurements:
         if column in table:
             table[column] = _one_value_a_person(table, column, path)
     if "side" in cells:
-        table["side"] = categories(cells["side"].str.casefold().replace(SIDE_NAMES))
+        table["side"] = categories(plain(cells["side"]).replace(SIDE_NAMES))
+        if len(sides := table["side"].dropna().unique().tolist()) > 2:
+            raise InputError(f"{path.name}: the column side holds {sides[:8]}. Write left or right in every row.")
     table = table.join(
-        cells[[name for name in ("joint_geometry", "attachments") if name in cells and name not in table]]
+        cells[[name for name in BASES if name in cells and name not in table and not source.holds_numbers(name)]]
     )
     # A load that differs between people but never within one is something measured, such as their own bite force.
     own = [name for name in CONDITIONS if name in cells and _describes_people(cells[name], table["participant"])]

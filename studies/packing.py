@@ -4,7 +4,7 @@ import hashlib
 import json
 import zipfile
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, Field, fields, is_dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from studies.versions import source_of
+from tmjlab.errors import InputError
 from tmjlab.settings import Settings
 
 TREE = "tree"
@@ -38,8 +39,13 @@ def pack(value: object, path: Path) -> None:
 
 
 def unpack(path: Path) -> Any:
-    with np.load(path, allow_pickle=False) as arrays:
-        return _rebuild(json.loads(arrays[TREE].tobytes()), arrays)
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            return _rebuild(json.loads(arrays[TREE].tobytes()), arrays)
+    except Exception as error:  # damage shows in zip, zlib, NumPy, JSON or the tree, each in its own way
+        raise InputError(
+            f"{path}: missing, damaged or from another tmjlab ({error}). Run the study's command again."
+        ) from error
 
 
 def _flatten(value: object, arrays: list[np.ndarray]) -> object:
@@ -97,5 +103,16 @@ def _rebuild(tree: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     if not (isinstance(built, type) and is_dataclass(built)):
         raise ValueError(f"{kind} is not one of tmjlab's results.")
     result = object.__new__(built)
-    vars(result).update({field.name: parts[field.name] for field in fields(built)})
+    vars(result).update(
+        {each.name: parts[each.name] if each.name in parts else _default(each) for each in fields(built)}
+    )
     return result
+
+
+def _default(field: Field[Any]) -> object:
+    """For a field that is newer than the study."""
+    if field.default_factory is not MISSING:
+        return field.default_factory()
+    if field.default is MISSING:
+        raise ValueError(f"{field.name} was not stored.")
+    return field.default

@@ -1,5 +1,6 @@
 """The columns that describe a person, read the same way in any table."""
 
+import difflib
 from dataclasses import replace
 
 import pandas as pd
@@ -13,10 +14,15 @@ ANSWERS = dict.fromkeys(("1", "1.0", "yes", "y", "true", "x"), True)
 ANSWERS |= dict.fromkeys(("0", "0.0", "no", "n", "false"), False)
 
 
+def plain(cells: pd.Series) -> pd.Series:
+    """Letter case, full-width letters and a closing stop do not matter."""
+    return cells.str.normalize("NFKC").str.casefold().str.rstrip(".")
+
+
 def categories(cells: pd.Series, *spellings: str) -> pd.Series:
-    """Letter case and a closing stop do not matter: each value takes its first spelling. Unknown is NaN."""
+    """Values that are the same when `plain` take their first spelling. Unknown is NaN."""
     texts = pd.Series([*spellings, *cells], dtype=str)
-    keys = texts.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    keys = plain(texts)
     first = texts.groupby(keys).transform("first").mask(keys.isin(MISSING_NUMBERS - {"none"}))
     return first.iloc[len(spellings) :].set_axis(cells.index)
 
@@ -32,7 +38,7 @@ def set_aside_excluded(table: Table) -> tuple[Table, pd.DataFrame]:
         raise InputError(f"{table.path.name}: there are no rows under the header. Add one for each participant.")
     cells = table.cells.drop(columns="exclude", errors="ignore")
     reasons = table.cells.get("exclude", pd.Series("", cells.index))
-    keys = reasons.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    keys = plain(reasons)
     answers = keys.map(ANSWERS)
     counts = keys.isin(MISSING_NUMBERS) | answers.eq(False)
     if not counts.any():
@@ -60,8 +66,15 @@ def describe_people(table: Table, settings: StatisticsSettings, problems: list[s
                 f"{name}: none of the groups {groups[:8]} is called {settings.reference!r}. "
                 "Rename the reference group, or name it with --reference."
             )
+        elif settings.reference == "control":
+            problems += [
+                f"{name}, {rows_named(cells.index[people['group'] == group])}: the group {group!r} would count as "
+                "cases, beside 'control'. Spell it control, or give it a name that is unlike that."
+                for group in groups
+                if _misspells_control(group) and "control" in groups
+            ]
     if "sex" in cells:
-        people["sex"] = categories(cells["sex"].str.casefold().replace(SEXES))
+        people["sex"] = categories(plain(cells["sex"]).replace(SEXES))
     if "age" in cells:
         people["age"] = numbers_of(table, "age", problems)
     for covariate in settings.covariates:
@@ -71,6 +84,13 @@ def describe_people(table: Table, settings: StatisticsSettings, problems: list[s
             numeric = table.holds_numbers(covariate)
             people[covariate] = numbers_of(table, covariate, problems) if numeric else categories(cells[covariate])
     return people
+
+
+def _misspells_control(group: str) -> bool:
+    """As do Controls, contorl and ctrl, but not control 2 or non-control."""
+    word = group.casefold()
+    alike = word == "ctrl" or difflib.SequenceMatcher(None, word, "control").ratio() >= 0.8
+    return alike and word.isalpha() and len(word) <= len("controls") and word != "control"
 
 
 def numbers_of(table: Table, column: str, problems: list[str]) -> pd.Series:

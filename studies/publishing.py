@@ -1,14 +1,15 @@
 """The end of a run: the tables, the pages that have changed, and the record of what went into them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from studies.folder import InputFile, StudyFolder, StudyRecord, participant_folder
 from studies.individuals import Individual
-from studies.report import page
+from studies.report.heading import Heading
 from studies.results import PersonResults
 from studies.settings import StudySettings
 from studies.store import Kept, Output, Rows, Store, key_of
@@ -21,6 +22,8 @@ from tmjlab.progress import console, progress_bar
 from tmjlab.settings import list_constants
 from tmjlab.tables import write_table
 
+# Imported only by whoever writes a page, since drawing takes a second to load.
+COHORT_PAGE, PERSON_PAGE = "studies.report.page", "studies.report.person"
 CLASSIFIER_ROWS = ("predictions", "saliency_regions", "saliency_people")
 PAGE_ROWS = ("status", "checks", "morphometrics", "joint_forces", "muscle_forces", "contact", "nutrients", "mri")
 
@@ -41,7 +44,7 @@ class Study:
 class Contents:
     tables: Mapping[str, pd.DataFrame]
     people: pd.DataFrame
-    heading: page.Heading
+    heading: Heading
     settings: StudySettings
     everybody: Sequence[Individual] = ()
     results: Mapping[str, Kept] = field(default_factory=dict)  # of the whole cohort
@@ -50,33 +53,24 @@ class Contents:
 
 
 @dataclass(frozen=True, eq=False)
-class _PageJob:
+class _Page:
+    owner: tuple[str, str]  # the participant or "", and the step
     key: str
-    code: str
-    individual: Individual
-    person: dict[str, object]
-    rows: Rows  # those that the person's own steps do not give
-    outputs: Mapping[str, Output]  # likewise
-    heading: page.Heading
+    module: str
+    code: str  # the module's version, as the run began
+    write: Callable[[Path], None]  # into a folder that stands for the study's
 
 
 def publish(folder: StudyFolder, store: Store, contents: Contents, workers: Pool = 1) -> Study:
-    tables, people, heading, settings = contents.tables, contents.people, contents.heading, contents.settings
-    if heading.generated_jaws:
+    tables = contents.tables
+    if contents.heading.generated_jaws:
         tables = {name: table.assign(source="generated") for name, table in tables.items()}
     for name, table in tables.items():
         write_table(table, folder.draft / f"{name}.csv")
     kept = {(each.name, step): done for each in contents.everybody for step, done in each.done.items()}
     kept |= {("", name): result for name, result in contents.results.items()}
     try:
-        # The tables' files stand for them, as they are quicker to hash.
-        written = {path.name: sha256(path) for path in sorted(folder.draft.iterdir())}
-        kept["", "report"] = store.keep(
-            [page.__name__],
-            (written, people, heading, settings),
-            lambda out: page.write_report(tables, people, heading, settings, out),
-        )
-        kept |= {(name, "page"): done for name, done in _person_pages(contents, store, workers)}
+        kept |= _kept_pages([_cohort_page(contents, tables, folder.draft), *_person_pages(contents)], store, workers)
     except Exception:  # a fault in the report must not cost the tables
         _put_in_place(folder, contents, list(kept.values()))
         raise
@@ -85,25 +79,40 @@ def publish(folder: StudyFolder, store: Store, contents: Contents, workers: Pool
     return Study(folder.root, tables, [name for name, each in kept.items() if each.fresh])
 
 
-def _person_pages(contents: Contents, store: Store, workers: Pool) -> Iterator[tuple[str, Kept]]:
+def _kept_pages(pages: Sequence[_Page], store: Store, workers: Pool) -> dict[tuple[str, str], Kept]:
+    kept = {page.owner: found for page in pages if (found := store.find(page.key))}
+    if waiting := [page for page in pages if page.owner not in kept]:
+        with progress_bar("Pages", len(waiting)) as advance:
+            for page, crash in run_jobs(partial(_keep_page, store), waiting, workers):
+                if not (found := store.find(page.key)):
+                    whose = page.owner[0] or "the cohort"
+                    raise SolverError(f"The page of {whose} was not written. {(crash or Crash()).cause}")
+                kept[page.owner] = found
+                advance()
+    return kept
+
+
+def _keep_page(store: Store, page: _Page) -> None:
+    with store.adding(page.key) as draft:
+        page.write(draft.files)
+        require_code(page.code, page.module)
+
+
+def _cohort_page(contents: Contents, tables: Mapping[str, pd.DataFrame], written: Path) -> _Page:
+    context = contents.people, contents.heading, contents.settings
+
+    def write(out: Path) -> None:
+        from studies.report.page import write_report
+
+        write_report(tables, *context, out)
+
+    digests = {path.name: sha256(path) for path in sorted(written.iterdir())}  # quicker to hash than the tables
+    code = code_version(COHORT_PAGE)
+    return _Page(("", "report"), key_of(code, digests, context), COHORT_PAGE, code, write)
+
+
+def _person_pages(contents: Contents) -> Iterator[_Page]:
     """A page holds nothing of other people, so one person's change does not rebuild the rest."""
-    waiting = []
-    for job in _page_jobs(contents):
-        if kept := store.find(job.key):
-            yield job.individual.name, kept
-        else:
-            waiting.append(job)
-    if not waiting:
-        return
-    with progress_bar("Pages", len(waiting)) as advance:
-        for job, crash in run_jobs(_write_page, waiting, workers):
-            if not (kept := store.find(job.key)):
-                raise SolverError(f"The page of {job.individual.name} was not written. {(crash or Crash()).cause}")
-            yield job.individual.name, kept
-            advance()
-
-
-def _page_jobs(contents: Contents) -> Iterator[_PageJob]:
     scored: dict[str, Rows] = {}
     for name in sorted(contents.tables.keys() & CLASSIFIER_ROWS):
         for row in contents.tables[name].to_dict("records"):
@@ -112,27 +121,31 @@ def _page_jobs(contents: Contents) -> Iterator[_PageJob]:
     for result in contents.results.values():
         for name, output in result.files.items():
             maps.setdefault(Path(*Path(name).parts[:2]), {})[name] = output
-    common = key_of(code := code_version(page.__name__), contents.heading, contents.settings)
+    code, heading = code_version(PERSON_PAGE), contents.heading
+    common = key_of(code, replace(heading, notices=()), contents.settings.protocol, contents.settings.classifier)
     people = {person["participant"]: person for person in contents.people.to_dict("records")}
     for each in contents.everybody:
+        person = people[each.name]
         status = [{name: value for name, value in row.items() if name != "seconds"} for row in each.status()]
         rows, outputs = {"status": status} | scored.get(each.name, {}), maps.get(participant_folder(each.name), {})
         steps = [kept.folder.name for kept in each.done.values()]
-        key = key_of(common, people[each.name], rows, steps, each.flags, [file.sha256 for file in outputs.values()])
-        yield _PageJob(key, code, each, people[each.name], rows, outputs, contents.heading)
+        key = key_of(common, person, rows, steps, each.flags, [file.sha256 for file in outputs.values()])
+        write = partial(_write_person_page, each, person, rows, outputs, heading)
+        yield _Page((each.name, "page"), key, PERSON_PAGE, code, write)
 
 
-def _write_page(job: _PageJob) -> None:
-    each = job.individual
+def _write_person_page(
+    each: Individual, person: Mapping[str, object], rows: Rows, maps: Mapping[str, Output], heading: Heading, out: Path
+) -> None:
+    """`rows` and `maps` are those that the person's own steps do not give."""
+    from studies.report.person import write_person_page
+
     own, settings = participant_folder(each.name), each.chain.settings
-    outputs = {name: output for kept in each.done.values() for name, output in kept.files.items()} | dict(job.outputs)
+    outputs = {name: output for kept in each.done.values() for name, output in kept.files.items()} | dict(maps)
     files = {Path(name).relative_to(own).as_posix(): output.path for name, output in outputs.items()}
     results = PersonResults(each.name, {step: kept.folder for step, kept in each.succeeded.items()}, files, settings)
-    rows = joined([{name: [] for name in PAGE_ROWS + CLASSIFIER_ROWS}, each.rows(), job.rows])
-    with each.chain.store.adding(job.key) as draft:
-        (draft.files / own).mkdir(parents=True)
-        page.write_person_page(results, job.person, rows, job.heading, settings, draft.files / own)
-        require_code(job.code, page.__name__)
+    rows = joined([{name: [] for name in PAGE_ROWS + CLASSIFIER_ROWS}, each.rows(), rows])
+    write_person_page(results, person, rows, heading, settings, out / own)
 
 
 def _put_in_place(folder: StudyFolder, contents: Contents, kept: Sequence[Kept]) -> None:

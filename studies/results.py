@@ -1,6 +1,5 @@
 """A person's stored results, as the science packages' own types."""
 
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
     from musculoskeletal.bite import BiteResult
     from musculoskeletal.model import JawModel
 
-RUN_AGAIN = "Run the study's command again."
-
 
 @dataclass(frozen=True, eq=False)
 class LoadedJoint:
@@ -41,12 +38,7 @@ class PersonResults:
     settings: StudySettings
 
     def of(self, step: str) -> Any:
-        if step not in self.entries:
-            return None
-        try:
-            return unpack(self.entries[step] / RESULT)
-        except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
-            raise InputError(f"{self.name}: the stored result of {step} is missing or damaged. {RUN_AGAIN}") from error
+        return unpack(self.entries[step] / RESULT) if step in self.entries else None
 
     def mandible(self) -> Mandible | None:
         return measured["mandible"] if (measured := self.of("measure")) else None
@@ -80,7 +72,7 @@ def load_results(study: Path | str, participant: str) -> PersonResults:
     root = Path(study).resolve()
     record = read_record(root)
     if record.format_version == 1:
-        raise InputError(f"{root}: written by an earlier tmjlab, which stored no meshes. {RUN_AGAIN}")
+        raise InputError(f"{root}: written by an earlier tmjlab, which stored no meshes. Run its command again.")
     if participant not in record.results:
         raise InputError(f"{root}: holds no results of {participant!r}. It has {list(record.results)[:8]}.")
     prefix = f"{participant_folder(participant).as_posix()}/"

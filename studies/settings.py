@@ -1,6 +1,7 @@
 """All the settings of a study, and the TOML file that overrides them."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,6 +22,10 @@ from studies.sweeps.settings import SweepSettings
 from tmjlab.errors import InputError
 from tmjlab.settings import Settings, constant, list_constants
 from tmjlab.tables import read_text
+
+# As a word processor or a European hand writes them. 1,250 could be either number, and so stays an error.
+CURLY_QUOTED = re.compile(r"([=,\[] *)[“„‘]([^“”‘’\n]*)[”“’]")
+DECIMAL_COMMA = re.compile(r"^([\w. \t]+=[ \t]*-?(?![1-9]\d{0,2},\d{3}\b)\d+),(?=\d)", re.MULTILINE)
 
 
 class Protocol(Settings):
@@ -69,16 +74,32 @@ class StudySettings(Settings):
 
 def load_settings(path: Path | None = None, overrides: Mapping[str, Mapping[str, Any]] | None = None) -> StudySettings:
     """The defaults, then the file, then the `overrides` of each section that are not None."""
-    given: dict[str, Any] = {}
-    if path:
-        try:
-            given = tomllib.loads(read_text(path))
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path.name}: not valid TOML. {error}. docs/study.md has an example.") from error
+    given = _lower_case(_read_toml(path), StudySettings()) if path else {}
     for section, values in (overrides or {}).items():
         if isinstance(given.setdefault(section, {}), dict):
             given[section] |= {key: value for key, value in values.items() if value is not None}
     return validate_settings(given, path.name if path else "Settings")
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    text = DECIMAL_COMMA.sub(r"\1.", CURLY_QUOTED.sub(r'\1"\2"', read_text(path).replace("\xa0", " ")))
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path.name}: not valid TOML. {error}. Write a setting a line, with numbers such as 1250.5, text in "
+            '"quotes", and true or false, as `tmjlab settings` does.'
+        ) from error
+
+
+def _lower_case(given: dict[str, Any], defaults: Settings) -> dict[str, Any]:
+    """The names of settings only: a key within a setting, such as an EMG channel, is the user's text."""
+    lowered = {}
+    for key, value in given.items():
+        name = key if key.lower() in given or key.lower() in lowered else key.lower()  # a repeat is then refused
+        group = vars(defaults).get(name)
+        lowered[name] = _lower_case(value, group) if isinstance(group, Settings) and isinstance(value, dict) else value
+    return lowered
 
 
 def validate_settings(given: Mapping[str, Any], where: str) -> StudySettings:
@@ -87,6 +108,17 @@ def validate_settings(given: Mapping[str, Any], where: str) -> StudySettings:
     except ValidationError as error:
         problems = "; ".join(_describe(problem) for problem in error.errors()[:5])
         raise InputError(f"{where}: {problems}. `tmjlab settings` lists them all.") from error
+
+
+def changed_keys(before: Mapping[str, Any], after: Mapping[str, Any], prefix: str = "") -> list[str]:
+    """The dotted keys that both hold, with different values."""
+    keys = []
+    for name, value in after.items():
+        if isinstance(value, Mapping) and isinstance(before.get(name), Mapping):
+            keys += changed_keys(before[name], value, f"{prefix}{name}.")
+        elif before.get(name, value) != value:
+            keys.append(prefix + name)
+    return keys
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

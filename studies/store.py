@@ -30,9 +30,12 @@ type Rows = dict[str, list[dict[str, Any]]]  # by table
 
 
 def _inside(name: str) -> str:
-    if Path(name).anchor or ".." in Path(name).parts:
+    if name.startswith("/") or ".." in name.split("/") or "\0" in name:
         raise ValueError("leaves its folder")
     return name
+
+
+type InsideName = Annotated[str, AfterValidator(_inside)]
 
 
 class Stamp(BaseModel):
@@ -63,7 +66,7 @@ class Entry(BaseModel):
     seconds: float
     result: Stamp
     rows: Stamp
-    files: dict[Annotated[str, AfterValidator(_inside)], Stamp]  # under their names in the study
+    files: dict[InsideName, Stamp]  # under their names in the study
 
 
 @dataclass(frozen=True, slots=True)

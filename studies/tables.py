@@ -9,8 +9,9 @@ import pandas as pd
 from anatomy.model import LENGTHS
 from diffusion_metabolism.results import cohort_normaliser, normalised_change_pct
 from diffusion_metabolism.settings import SPECIES
-from studies.inference.outcomes import CONDITIONS, OUTCOMES
+from studies.inference.outcomes import BASES, CONDITIONS, OUTCOMES
 from studies.inference.settings import StatisticsSettings
+from studies.stages import JOINT_STAGES
 from studies.store import Kept, Rows, Store
 
 # The tables that a reader would analyse, and so wants the cohort's own columns in.
@@ -60,7 +61,7 @@ def _with_normalised_changes(nutrients: pd.DataFrame) -> pd.DataFrame:
 def with_people(table: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
     """Carry the cohort's columns along. One that has the name of a result becomes `NAME_cohort`."""
     carried = people.drop(columns=["group"] if "group" in table else [])
-    taken = {*table, *CONDITIONS, "joint_geometry"} - {"participant"}
+    taken = {*table, *CONDITIONS, *BASES} - {"participant"}
     return table.merge(carried.rename(columns={name: f"{name}_cohort" for name in taken}), on="participant")
 
 
@@ -71,14 +72,28 @@ def cohort_statistics(
     if len(shape := tables.get("morphometrics", pd.DataFrame())) <= 2:
         return {}
     tested = {name: tables[name] for name in OUTCOMES if name in tables}
+    tested |= {
+        name: _with_basis_of_bite(tested[name], tables["joint_forces"]) for name in JOINT_STAGES if name in tested
+    }
     results = {
         "pca": _kept(store, "pca.component_tables", shape[["participant", *LENGTHS]], LENGTHS),
         "regressions": _kept(store, "regressions.regress_on_shape", tested),
     }
     if "group" in shape and shape["group"].nunique() > 1:
         grouped = [(table.dropna(subset="group"), OUTCOMES[name]) for name, table in tested.items()]
-        results["group_differences"] = _kept(store, "groups.compare_groups", grouped, settings)
+        results["group_differences"] = _kept(store, "groups.group_tables", grouped, settings)
     return results
+
+
+def _with_basis_of_bite(joints: pd.DataFrame, forces: pd.DataFrame) -> pd.DataFrame:
+    """A joint under its own force rests on all that the force does. Under a constant load it does not."""
+    of_person = forces.drop_duplicates("participant").set_index("participant")
+    bitten = (
+        joints["participant"].mask(joints["load_case"] == "constant")
+        if "load_case" in joints
+        else joints["participant"]
+    )
+    return joints.assign(**{column: bitten.map(of_person[column]) for column in BASES if column in of_person})
 
 
 def _kept(store: Store, function: str, *arguments: object) -> Kept:

@@ -1,10 +1,12 @@
 """The base of every package's typed settings: frozen, closed to misspelt keys, and with a source for each constant."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import to_jsonable_python
 
 Basis = Literal["published", "derived", "assumed", "fitted", "numerical"]
 
@@ -26,6 +28,20 @@ class Constant:
     value: object
     basis: str
     source: str
+
+    @property
+    def toml(self) -> str:
+        """As a line of a settings file, which has no way to say None."""
+        return f"# {self.key} is not set" if self.value is None else f"{self.key} = {_toml(self.value)}"
+
+
+def _toml(value: object) -> str:
+    match plain := to_jsonable_python(value):
+        case dict():
+            return "{" + ", ".join(f"{_toml(key)} = {_toml(each)}" for key, each in plain.items()) + "}"
+        case list():
+            return f"[{', '.join(map(_toml, plain))}]"
+    return json.dumps(plain, ensure_ascii=False)
 
 
 def list_constants(settings: Settings, defaults: Settings | None = None, prefix: str = "") -> Iterator[Constant]:

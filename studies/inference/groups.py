@@ -7,30 +7,40 @@ import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
 from studies.inference.mixed_model import Effect, fit_mixed_model
-from studies.inference.outcomes import CONDITIONS, basis_of
+from studies.inference.outcomes import basis_of, basis_terms, split_by_condition
 from studies.inference.settings import StatisticsSettings
 from tmjlab.errors import SolverError
 
 MIN_PEOPLE_PER_GROUP = 2
-COLUMNS = [
-    *("measure", "contrast"),
-    *(field.name for field in fields(Effect)),
-    *("p_adjusted", "people", "basis", "message"),
-]
+EFFECT = [field.name for field in fields(Effect)]
+COLUMNS = ["measure", "contrast", *EFFECT, "p_adjusted", "people", "basis", "message"]
+COVARIATE_COLUMNS = ["measure", "covariate", "contrast", *EFFECT, "people", "basis"]
+
+type Tested = Sequence[tuple[pd.DataFrame, Sequence[str]]]  # tables with `participant` and `group`, and their measures
 
 
-def compare_groups(tables: Sequence[tuple[pd.DataFrame, Sequence[str]]], settings: StatisticsSettings) -> pd.DataFrame:
-    """One row for each measure and contrast. Each table comes with its measures, and has `participant` and `group`.
+def compare_groups(tables: Tested, settings: StatisticsSettings) -> pd.DataFrame:
+    """One row for each measure and contrast.
 
     `p_adjusted` is Holm's, over all the rows. A fit that fails has no numbers, and says why in `message`.
     """
+    return group_tables(tables, settings)["group_differences"]
+
+
+def group_tables(tables: Tested, settings: StatisticsSettings) -> dict[str, pd.DataFrame]:
+    """`group_differences` and, from the same fits, any `covariate_effects`."""
     rows = [
         {"measure": name, "basis": basis_of(part), **row}
         for table, measures in tables
         for name, measure, part in split_by_condition(table, measures)
         for row in _contrasts(part, measure, settings)
     ]
-    return with_holm(pd.DataFrame(rows, columns=COLUMNS))
+    differences = with_holm(pd.DataFrame([row for row in rows if "covariate" not in row], columns=COLUMNS))
+    if not settings.covariates:
+        return {"group_differences": differences}
+    effects = pd.DataFrame([row for row in rows if "covariate" in row], columns=COVARIATE_COLUMNS)
+    adjusted = {"group_differences": differences.assign(adjusted_for=", ".join(settings.covariates))}
+    return adjusted | ({} if effects.empty else {"covariate_effects": effects})
 
 
 def with_holm(tests: pd.DataFrame) -> pd.DataFrame:
@@ -38,18 +48,6 @@ def with_holm(tests: pd.DataFrame) -> pd.DataFrame:
     p_values = tests["p_value"].dropna().astype(float)
     adjusted = multipletests(p_values, method="holm")[1] if len(p_values) else []
     return tests.assign(p_adjusted=pd.Series(adjusted, index=p_values.index, dtype=float))
-
-
-def split_by_condition(table: pd.DataFrame, measures: Sequence[str]) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """Each measure at each load: its label, its column and its rows."""
-    conditions = [name for name in CONDITIONS if name in table]
-    for measure in measures:
-        if not conditions:
-            yield measure, measure, table
-            continue
-        for values, part in table.groupby(conditions, sort=False, dropna=False):
-            words = (f"{value:g} N" if isinstance(value, float | int) else str(value) for value in values)
-            yield f"{measure} ({', '.join(words)})", measure, part
 
 
 def _contrasts(table: pd.DataFrame, measure: str, settings: StatisticsSettings) -> Iterator[dict[str, object]]:
@@ -61,17 +59,21 @@ def _contrasts(table: pd.DataFrame, measure: str, settings: StatisticsSettings) 
     known = known[known["group"].isin(enough)]
 
     effects: dict[str, Effect] = {}
+    terms = {term: column for name in covariates for term, column in _terms(known[name]).items()}
     failure = f"needs at least {MIN_PEOPLE_PER_GROUP} people with values in both groups"
     if reference in enough and len(enough) > 1:
         predictors = pd.DataFrame({f"group {group}": known["group"] == group for group in enough if group != reference})
-        if covariates:
-            predictors = predictors.join(pd.get_dummies(known[covariates], drop_first=True))
+        predictors = predictors.assign(**{str(term): column for term, column in terms.items()})
+        bases = basis_terms(known.drop(columns=covariates))
         try:
             effects = fit_mixed_model(
-                known[measure].to_numpy(float), predictors, known["participant"], known.get("side")
+                known[measure].to_numpy(float),
+                pd.concat([predictors, bases], axis=1),
+                known["participant"],
+                known.get("side"),
             )
         except SolverError as error:
-            failure = str(error)
+            failure = f"{error} (the basis counts as a covariate)" if bases.shape[1] else str(error)
     for group in groups:
         effect = effects.get(f"group {group}")
         yield {
@@ -79,3 +81,14 @@ def _contrasts(table: pd.DataFrame, measure: str, settings: StatisticsSettings) 
             "people": people[group] + people[reference],
             **(asdict(effect) | {"message": ""} if effect else {"message": f"not fitted: {failure}"}),
         }
+    for covariate, contrast in terms:
+        if effect := effects.get(str((covariate, contrast))):
+            yield {"covariate": covariate, "contrast": contrast, "people": people[enough].sum(), **asdict(effect)}
+
+
+def _terms(covariate: pd.Series) -> dict[tuple[str, str], pd.Series]:
+    """Columns of the design, by covariate and contrast. Each category is set against the first in the alphabet."""
+    name, levels = str(covariate.name), sorted(covariate.unique())
+    if pd.api.types.is_numeric_dtype(covariate):
+        return {(name, "per unit"): covariate}
+    return {(name, f"{level} - {levels[0]}"): covariate == level for level in levels[1:]}

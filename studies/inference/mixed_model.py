@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, stats
 from statsmodels.regression.linear_model import OLS
-from statsmodels.regression.mixed_linear_model import MixedLM, MixedLMParams
 
 from anatomy.model import Floats, Indices
 from tmjlab.errors import SolverError
 
 # Between-person over within-person variance. At the ends the fit equals least squares on rows, or on persons' means.
-LOG_RATIO_BOUNDS = (-14.0, 20.0)
+LOG_RATIOS = np.linspace(-14, 20, 35)
 
 
 @dataclass(frozen=True)
@@ -49,18 +48,16 @@ def fit_mixed_model(
     if unexplained <= 1e-9 * np.abs(values).max():
         raise SolverError("the measure does not vary within the groups")
 
-    within = pd.DataFrame(np.column_stack([values, of_sides]))
-    within = (within - within.groupby(person).transform("mean")).to_numpy()
-    if rows_of_person.max() > 1 and _residual_spread(within[:, 0], within[:, 1:]) < 1e-3 * unexplained:
+    rows = np.column_stack([values - values.mean(), design])
+    means = np.column_stack([np.bincount(person, column)[person] for column in rows.T]) / rows_of_person[:, None]
+    within, within_sides = (rows - means)[:, 0], (rows - means)[:, 1 + of_people.shape[1] :]
+    if rows_of_person.max() > 1 and _residual_spread(within, within_sides) < 1e-3 * unexplained:
         # One value written on both sides has no within-person variance, and REML would count it twice.
-        levelled = values - of_sides @ np.linalg.lstsq(within[:, 1:], within[:, 0])[0]
-        means = predictors.astype(float).groupby(person).mean()
-        return fit_mixed_model(pd.Series(levelled).groupby(person).mean().to_numpy(), means, means.index.to_series())
-    ratio = _variance_ratio(values, design, person) if rows_of_person.max() > 1 else 0.0
-    # Taking this share of each person's mean off their rows leaves the errors independent.
-    shrink = 1 - 1 / np.sqrt(1 + rows_of_person * ratio)
-    both = pd.DataFrame(np.column_stack([values, design]))
-    whitened = both.to_numpy() - shrink[:, None] * both.groupby(person).transform("mean").to_numpy()
+        levelled = values - of_sides @ np.linalg.lstsq(within_sides, within)[0]
+        once = predictors.astype(float).groupby(person).mean()
+        return fit_mixed_model(pd.Series(levelled).groupby(person).mean().to_numpy(), once, once.index.to_series())
+    ratio = _variance_ratio(rows, means, rows_of_person) if rows_of_person.max() > 1 else 0.0
+    whitened = _whitened(rows, means, rows_of_person, ratio)
     fit = OLS(whitened[:, 0], whitened[:, 1:]).fit()
     spread = np.sqrt(fit.scale * (1 + ratio))
     reach = stats.t.ppf(0.975, freedom)
@@ -82,16 +79,29 @@ def _residual_spread(values: Floats, design: Floats) -> float:
     return float(np.std(values - design @ np.linalg.lstsq(design, values)[0]))
 
 
-def _variance_ratio(values: Floats, design: Floats, person: Indices) -> float:
-    """Search the one free parameter directly: MixedLM's own optimisers crash or stop short when it is near zero."""
-    model = MixedLM((values - values.mean()) / values.std(), design, person)
-    model.reml, model.cov_pen, model.fe_pen, model._cov_sing = True, None, None, 0
+def _whitened(rows: Floats, means: Floats, rows_of_person: Indices, ratio: float) -> Floats:
+    """Taking this share of each person's mean off their rows leaves the errors independent."""
+    return rows - (1 - 1 / np.sqrt(1 + rows_of_person * ratio))[:, None] * means
+
+
+def _variance_ratio(rows: Floats, means: Floats, rows_of_person: Indices) -> float:
+    """The one free parameter, by a direct search: MixedLM's own optimisers crash or stop short when it is near zero.
+
+    `rows` hold the values and then the design X. With V = I + ratio ZZᵀ, n rows and p effects, the REML deviance is
+    (n − p) log(rᵀV⁻¹r) + log|XᵀV⁻¹X| + log|V|. The QR of the whitened rows has the first two on its diagonal.
+    """
 
     def deviance(log_ratio: float) -> float:
-        parameters = MixedLMParams.from_components(np.zeros(design.shape[1]), cov_re=np.exp([[log_ratio]]))
-        return -float(model.loglike(parameters, profile_fe=True))
+        ratio = np.exp(log_ratio)
+        values_last = np.roll(_whitened(rows, means, rows_of_person, ratio), -1, axis=1)
+        *of_design, of_residual = 2 * np.log(np.abs(np.linalg.qr(values_last, mode="r").diagonal()))
+        of_people = np.log1p(rows_of_person * ratio) / rows_of_person
+        return float((len(rows) - len(of_design)) * of_residual + sum(of_design) + of_people.sum())
 
-    best = optimize.minimize_scalar(deviance, bounds=LOG_RATIO_BOUNDS, method="bounded", options={"xatol": 1e-4})
+    # With sides missing there can be two minima, so a grid finds the deeper one first.
+    nearest = int(np.argmin([deviance(each) for each in LOG_RATIOS]))
+    bounds = LOG_RATIOS[np.clip([nearest - 1, nearest + 1], 0, len(LOG_RATIOS) - 1)]
+    best = optimize.minimize_scalar(deviance, bounds=bounds, method="bounded", options={"xatol": 1e-5})
     if not (best.success and np.isfinite(best.fun)):
         raise SolverError("the mixed model did not converge")
     return float(np.exp(best.x))

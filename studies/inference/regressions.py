@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import pandas as pd
-from scipy import stats
+from statsmodels.regression.linear_model import OLS
 
-from anatomy.model import LENGTHS
-from studies.inference.groups import split_by_condition, with_holm
-from studies.inference.outcomes import NUTRIENT_CHANGES, basis_of, person_means
+from anatomy.model import LENGTHS, Floats
+from studies.inference.groups import with_holm
+from studies.inference.outcomes import NUTRIENT_CHANGES, basis_of, basis_terms, person_means, split_by_condition
 
 # For each table: its outcomes, and the measures of shape that they are regressed on.
 REGRESSIONS = {
@@ -32,15 +33,21 @@ def _fits(tables: Mapping[str, pd.DataFrame]) -> Iterator[tuple[object, ...]]:
     for name, (outcomes, predictors) in REGRESSIONS.items():
         if name not in tables:
             continue
+        shape = tables["morphometrics"][["participant", "side", *predictors]]
         for label, outcome, part in split_by_condition(tables[name], outcomes):
+            bases, basis = basis_terms(part), basis_of(part)
+            rows = pd.concat([part[["participant", "side", outcome]], bases], axis=1).merge(shape)
             for predictor in predictors:
-                shape = tables["morphometrics"][["participant", "side", predictor]]
-                pairs = part[["participant", "side", outcome]].merge(shape).dropna()
-                people = person_means(pairs, [predictor, outcome])
-                if len(people) < MIN_PEOPLE or not (people.std() > 1e-9 * people.abs().max()).all():
-                    continue
-                fit = stats.linregress(people[predictor], people[outcome])
-                reach = stats.t.ppf(0.975, len(people) - 2) * fit.stderr
-                interval = fit.slope - reach, fit.slope + reach
-                line = fit.slope, *interval, fit.intercept, fit.rvalue**2, fit.pvalue
-                yield label, predictor, *line, len(people), basis_of(part)
+                people = person_means(rows.dropna(subset=[outcome, predictor]), [outcome, predictor, *bases])
+                if line := _line(people.to_numpy(float)):
+                    yield label, predictor, *line, len(people), basis
+
+
+def _line(people: Floats) -> tuple[float, ...] | None:
+    """From the outcome, the predictor and any terms of the basis. The slope and R² are those within a basis."""
+    pair, bases = people[:, :2], people[:, 2:]
+    if len(people) < MIN_PEOPLE + bases.shape[1] or (pair.std(axis=0) <= 1e-9 * np.abs(pair).max(axis=0)).any():
+        return None
+    fit = OLS(pair[:, 0], np.column_stack([np.ones(len(pair)), pair[:, 1], bases - bases.mean(axis=0)])).fit()
+    r_squared = 1 - fit.df_resid / (fit.tvalues[1] ** 2 + fit.df_resid)
+    return fit.params[1], *fit.conf_int()[1], fit.params[0], r_squared, fit.pvalues[1]

@@ -70,6 +70,8 @@ def draw_groups(tables: Tables, measures: Sequence[str], groups: GroupColours, n
                 and len(own := tests["p_value"][tests["measure"] == measure].dropna()) == 1 == count - 1
             ):
                 axes.set_title(f"P = {p_text(own.iloc[0])}".replace("= <", "<"))
+        if tests is not None and "adjusted_for" in tests and count == 2:
+            note = "; ".join(filter(None, (note, f"P adjusted for {tests['adjusted_for'].iloc[0]}")))
         _finish(canvas, {} if named else groups.keys(), note)
 
 

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from anatomy.model import LENGTHS
-from studies.inference.groups import split_by_condition
-from studies.inference.outcomes import NUTRIENT_CHANGES, basis_of, person_means
+from studies.inference.outcomes import NUTRIENT_CHANGES, basis_of, person_means, split_by_condition
 from studies.report.published import GROUP_DIFFERENCES, TRENDS, Finding
 
 type Tables = Mapping[str, pd.DataFrame]
@@ -45,6 +44,12 @@ class Trend:
 
     @property
     def verdict(self) -> str:
+        if (
+            self.published
+            and "generic" in self.basis
+            and (self.outcome in NUTRIENT_CHANGES or self.predictor == "condyle_area_mm2")
+        ):
+            return "not comparable: generic disc"  # we scale it to the condyle, which makes these trends by itself
         return verdict(self.fit["slope"], self.fit["p_value"], self.published) if self.fit else "not fitted"
 
 
@@ -99,6 +104,21 @@ def salient_counts(tables: Tables) -> pd.DataFrame:
     marked = tables["saliency_regions"].pivot_table("salient", "participant", "region", aggfunc="any")
     is_case = tables["predictions"].set_index("participant")["is_case"].reindex(marked.index).astype(bool)
     return pd.DataFrame({"cases": marked[is_case].sum(), "others": marked[~is_case].sum()}).astype(int)
+
+
+def saliency_doubt(tables: Tables) -> str:
+    """Why the saliency maps are not to be read as risk regions, if they are not."""
+    if "classifier_performance" not in tables:
+        return ""
+    scores = tables["classifier_performance"].set_index("model")
+    if not scores["beats_chance"]["network"]:
+        return "The network did not beat chance, so neither its scores nor its maps mean anything."
+    if scores["auc"]["size alone"] >= scores["ci_low"]["network"]:
+        return (
+            "The network may see no more than size. Size has no one place on the bone, so do not read its maps as risk "
+            "regions."
+        )
+    return ""
 
 
 def _rows(tables: Tables, name: str) -> list[dict[Any, Any]]:

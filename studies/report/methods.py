@@ -2,17 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from studies.report.findings import Tables
+from studies.report.heading import Heading
 from studies.report.templating import environment
 from studies.settings import StudySettings
 from tmjlab.settings import Constant, list_constants
-
-if TYPE_CHECKING:
-    from studies.report.page import Heading
 
 SETTINGS_OF_STAGE = {"measure": "anatomy", "classify": "classifier", "stats": "statistics"}
 # Each is listed if the text cites it.
@@ -36,7 +33,7 @@ def constants_used(tables: Tables, stages: Sequence[str], settings: StudySetting
     return [each for each in list_constants(settings) if each.key.split(".")[0] in sections]
 
 
-def methods_text(tables: Tables, people: pd.DataFrame, heading: "Heading", settings: StudySettings) -> str:
+def methods_text(tables: Tables, people: pd.DataFrame, heading: Heading, settings: StudySettings) -> str:
     """Paragraphs, and then the references, with a blank line between them."""
     text = (
         environment()
@@ -44,6 +41,7 @@ def methods_text(tables: Tables, people: pd.DataFrame, heading: "Heading", setti
         .render(
             tables=tables,
             headcount=len(people),
+            groups=people["group"].value_counts(sort=False) if "group" in people else {},
             heading=heading,
             settings=settings,
             changed=[each for each in constants_used(tables, heading.stages, settings) if each.basis == "changed"],

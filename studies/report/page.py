@@ -1,41 +1,30 @@
 """The cohort's page, with its figures and its methods text."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from anatomy.model import LENGTHS
 from diffusion_metabolism.settings import CAVEAT
+from studies.inference.settings import StatisticsSettings
 from studies.pictures import cohort as plots
 from studies.report import findings, published
 from studies.report.findings import CONDYLE_MEASURES, MEASURES_OF_REGION, PANELS, Tables, Trend
+from studies.report.heading import Heading
 from studies.report.methods import constants_used, methods_text
-from studies.report.person import write_person_page
 from studies.report.standing import cohort_script, review_people
 from studies.report.templating import write_page
 from studies.settings import StudySettings
 from tmjlab.files import write_text
 
-__all__ = ["Heading", "write_person_page", "write_report"]
-
 MIN_PEOPLE_PLOTTED = 2
-
-
-@dataclass(frozen=True)
-class Heading:
-    """What a reader must know before any number."""
-
-    stages: tuple[str, ...]
-    generated_jaws: bool
-    generated_model: bool
-    notices: tuple[str, ...]
 
 
 def write_report(tables: Tables, people: pd.DataFrame, heading: Heading, settings: StudySettings, out: Path) -> None:
     """Write report.html, methods.txt, figures/ and the cohort.js that the people's pages read."""
     reference = settings.statistics.reference
-    groups, reviews, doubt = plots.GroupColours(people, reference), review_people(tables, people), _doubt(tables)
+    groups, reviews = plots.GroupColours(people, reference), review_people(tables, people)
+    doubt = findings.saliency_doubt(tables)
     trends = {name: findings.trends(tables, name) for name in PANELS if name in tables}
     mri_from_generated = "mri" in tables and bool(tables["mri"]["model_trained_on_generated"].any())
     note = "generated jaws" if heading.generated_jaws else "MRI model of generated images" * mri_from_generated
@@ -54,7 +43,7 @@ def write_report(tables: Tables, people: pd.DataFrame, heading: Heading, setting
         tables=tables,
         headcount=len(people),
         groups=people["group"].value_counts().to_dict() if "group" in people else {},
-        warnings=_imbalances(people, reference),
+        warnings=_warnings(tables, people, settings.statistics),
         reviews=reviews,
         status=tables["status"].merge(people[["participant"]]) if reviews else None,  # of those not excluded
         figures=_draw_figures(tables, trends, groups, note, out / "figures"),
@@ -70,27 +59,19 @@ def write_report(tables: Tables, people: pd.DataFrame, heading: Heading, setting
     )
 
 
-def _imbalances(people: pd.DataFrame, reference: str) -> list[str]:
+def _warnings(tables: Tables, people: pd.DataFrame, statistics: StatisticsSettings) -> list[str]:
+    """Who is missing from the comparison of the groups, and how else the groups differ."""
     if "group" not in people:
         return []
     from studies.inference.balance import imbalance_warnings
 
-    return imbalance_warnings(people, reference)
-
-
-def _doubt(tables: Tables) -> str:
-    """Why the saliency maps are not to be read as risk regions, if they are not."""
-    if "classifier_performance" not in tables:
-        return ""
-    scores = tables["classifier_performance"].set_index("model")
-    if not scores["beats_chance"]["network"]:
-        return "The network did not beat chance, so neither its scores nor its maps mean anything."
-    if scores["auc"]["size alone"] >= scores["ci_low"]["network"]:
-        return (
-            "The network may see no more than size. Size has no one place on the bone, so do not read its maps as risk "
-            "regions."
-        )
-    return ""
+    if "slice_mm" in (shape := tables.get("morphometrics", pd.DataFrame())):
+        people = people.assign(slice_mm=people["participant"].map(shape.groupby("participant")["slice_mm"].first()))
+    unknown = people.filter(["group", *statistics.covariates]).isna().sum()
+    return [
+        f"{count} of {len(people)} people have no {column}, and are left out of the group differences."
+        for column, count in unknown[unknown > 0].items()
+    ] + imbalance_warnings(people, statistics.reference, statistics.covariates)
 
 
 def _draw_figures(

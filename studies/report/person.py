@@ -13,11 +13,11 @@ from studies.pictures.forces import LONGEST_ARROW_MM, reactions
 from studies.pictures.sketch import merged, sketch
 from studies.pictures.style import BONE, LENGTH_LINES, REGION_COLOURS, saliency_colours
 from studies.report.findings import MEASURES_OF_REGION
+from studies.report.heading import Heading
 from studies.report.templating import read_scripts, write_page
 from studies.settings import StudySettings
 
 if TYPE_CHECKING:
-    from studies.report.page import Heading
     from studies.results import PersonResults
 
 STEPS_PER_MM = 100  # positions travel as 16-bit integers
@@ -27,7 +27,7 @@ def write_person_page(
     results: "PersonResults",
     person: Mapping[str, Any],
     rows: Mapping[str, list[dict[str, Any]]],
-    heading: "Heading",
+    heading: Heading,
     settings: StudySettings,
     out: Path,
 ) -> None:

@@ -5,10 +5,10 @@ import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib import import_module
-from importlib.util import find_spec
 from operator import attrgetter
 from pathlib import Path
 
+from fem.engines import require_engines
 from studies.cohort import Cohort, Participant, missing_inputs
 from studies.folder import RECORD, participant_folder
 from studies.inputs import input_digest
@@ -113,7 +113,8 @@ def _compute(chain: Chain, step: Step, key: str, done: Mapping[str, Kept]) -> No
 
 def check_inputs(cohort: Cohort, stages: tuple[str, ...]) -> None:
     """Refuse what cannot start, and say beforehand who will fail for want of a file."""
-    check_engines(stages)
+    if "contact" in stages:
+        require_engines()
     people = cohort.participants
     scans = [person.files["mandible"] for person in people if "mandible" in person.files]
     if not any(scan.exists() for scan in scans):
@@ -131,14 +132,6 @@ def check_inputs(cohort: Cohort, stages: tuple[str, ...]) -> None:
         console.print(f"Excluded: {len(cohort.excluded)} of {len(cohort.excluded) + len(people)} people.")
     if missing:
         console.print(f"{listing(missing)}\nOnly the stages that need these will fail, and only for those people.")
-
-
-def check_engines(stages: tuple[str, ...]) -> None:
-    if "contact" in stages and (absent := [name for name in ("dolfinx", "sksparse", "gmsh") if not find_spec(name)]):
-        raise InputError(
-            f"Contact and nutrients need {', '.join(absent)}. Use ./run, or `micromamba install -c conda-forge "
-            "fenics-dolfinx scikit-sparse python-gmsh`, or stop at the bite stage."
-        )
 
 
 def compile_solvers(settings: StudySettings) -> None:

@@ -25,8 +25,9 @@ def run(job: Job, outcome: Outcome) -> dict[str, object]:
     measures = measure(mandible, job.settings.anatomy)
     write_landmarks(mandible, job.folder / LANDMARKS)
     draw_landmarks(mandible, job.folder / "jaw.png")
+    scan = {"slice_mm": max(mandible.voxel_mm)} if mandible.voxel_mm else {}
     for side, of_side in measures.sides.items():
-        outcome.add("morphometrics", side=side, **scalars(of_side), **scalars(measures))
+        outcome.add("morphometrics", side=side, **scalars(of_side), **scalars(measures), **scan)
     outcome.note("measure", "flag", *measures.flags)
     outcome.note("measure", "assumption", *mandible.assumptions)
     if given := mandible.landmarks.given:

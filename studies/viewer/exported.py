@@ -20,6 +20,7 @@ class ExportedMeshes:
     caution: str
     bite_point: str
     bite_forces_n: tuple[float, ...]  # those whose fields were exported
+    saliency_doubt: str = ""
 
     def jaw(self) -> pv.PolyData:
         return pv.read(self._file("opensim/jaw_bone.stl"))

@@ -141,5 +141,5 @@ class JawView(View):
             **colour_scale("Grad-CAM, as a share of this jaw's peak", 1, 0.04, 0.26),
             **MATTE,
         )
-        detail = "Evidence for the case group, however weak. See the report for whether the network beat chance."
+        detail = self.person.saliency_doubt or "Evidence for the case group, however weak. Read it with the report."
         self.caption("saliency", detail if peak else "The map is blank: the network sees nothing of the case group.")

@@ -48,6 +48,7 @@ class PersonMeshes:
 
     results: PersonResults
     caution: str
+    saliency_doubt: str = ""
     _replays: dict[tuple[Side, int], tuple[Snapshot, ...]] = field(default_factory=dict, repr=False)
 
     @property

@@ -23,8 +23,10 @@ from studies.inference.regressions import regress_on_shape
 from studies.pictures.sketch import sketch
 from studies.report import published
 from studies.report.findings import trends
+from studies.report.heading import Heading
 from studies.report.methods import methods_text
-from studies.report.page import Heading, write_person_page, write_report
+from studies.report.page import write_report
+from studies.report.person import write_person_page
 from studies.report.standing import review_people
 from studies.results import load_results
 from studies.settings import StudySettings, load_settings
@@ -114,11 +116,12 @@ def test_planted_trends_get_their_slopes_and_verdicts(tables, report):
     lines = [each for each in trends(tables, "joint_forces") if each.predictor == "length_3d_mm"]
     np.testing.assert_allclose([each.fit["slope"] for each in lines], [-0.11, -0.3, -0.6])
     assert "60 20 −0.600 1.00 < 0.001 < 0.001 falls 0.53 0.001 same direction" in section(report, "joint_forces")
-    assert "30 20 10.0 1.00 < 0.001 < 0.001 falls 0.25 0.048 opposite direction" in section(report, "contact").replace(
-        " 10 ", " 10.0 "
-    )
+    assert "1.00 < 0.001 < 0.001 falls 0.25 0.048 opposite direction" in section(report, "contact")
+    assert trends(tables, "contact")[-1].fit["slope"] == pytest.approx(10)
     assert "falls 0.18 0.101 seen only here" in section(report, "contact")
-    verdicts = {each.outcome: each.verdict for each in trends(tables, "nutrients") if each.load_n == 60}
+    assert {each.verdict for each in trends(tables, "nutrients")} == {"not comparable: generic disc"}
+    measured = tables | {"nutrients": tables["nutrients"].assign(joint_geometry="measured")}
+    verdicts = {each.outcome: each.verdict for each in trends(measured, "nutrients") if each.load_n == 60}
     assert list(verdicts.values()) == ["same direction", "same direction", "opposite direction", "same direction"]
     assert section(report, "size").count("same direction") == 4
     assert "flatter 0.046 not seen here" in section(report, "condyles")
@@ -150,7 +153,7 @@ def test_people_are_sorted_worst_check_first(tables):
 def test_the_basis_counts_what_was_measured(report):
     assert "Muscle attachments estimated in 19 jaws measured in 1 jaw" in section(report, "basis")
     assert "Disc generic in 38 joints measured in 2 joints" in section(report, "basis")
-    assert "Fossa generic So" in section(report, "basis")
+    assert "Fossa generic A generic fossa" in section(report, "basis")
 
 
 def test_the_methods_follow_the_settings_and_cite_only_what_was_used(tables):

@@ -41,6 +41,7 @@ def test_a_table_gives_paths_beside_itself_and_carries_other_columns(tmp_path):
         ("participant,mandible\n,1.stl\n", "row 2: the participant has no name"),
         ("participant,mandible\n", "no rows"),
         ("participant,mandible,group\na,1.stl,healthy\nb,2.stl,tmd\n", "is called 'control'"),
+        ("participant,mandible,group\na,1.stl,control\nb,2.stl,Controls\n", "row 3.*'Controls' would count as cases"),
         ("participant,mandible,surfaces\na,1.stl,cartilage\n", "bone or articular"),
         ("participant,mandible\nMüller,1.stl\nMu\u0308ller,2.stl\n", "twice"),
         ("participant,mandible,exclude\na,1.stl,\na,2.stl,rescanned\n", "twice"),

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,8 +11,10 @@ import pytest
 from anatomy.mandible import load_mandible
 from musculoskeletal.generated import generate_recordings
 from musculoskeletal.model import build_model
+from studies import individuals, publishing
 from studies.cli import main
 from studies.demo import write_generated_cohort
+from tests.studies.test_rerun import in_this_process
 
 ROOT = Path(__file__).resolve().parents[2]
 HOSTILE = ["<script>alert(1)</script>", "=1+1"]
@@ -25,6 +28,13 @@ def tmjlab(*arguments):
 
 def table(out, name):
     return pd.read_csv(out / f"{name}.csv", dtype={"participant": str}, keep_default_na=False, na_values=[""])
+
+
+@pytest.fixture(autouse=True)
+def without_workers(monkeypatch):
+    """The commands that are started as processes still have theirs."""
+    for module in (individuals, publishing):
+        monkeypatch.setattr(module, "run_jobs", in_this_process)
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +128,25 @@ def test_a_bite_beyond_the_muscles_never_reaches_the_disc(jaws, tmp_path):
     assert not (tmp_path / "contact.csv").exists()
 
 
+def test_with_pip_alone_the_other_stages_run_and_the_two_say_what_to_install(tmp_path, monkeypatch, capsys):
+    hidden = ("dolfinx", "ufl", "basix", "ffcx", "petsc4py", "mpi4py", "sksparse", "gmsh")
+    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({hidden}))")
+    environment = os.environ | {"PYTHONPATH": f"{tmp_path}{os.pathsep}{ROOT}"}
+    code = "from studies import cli, demo; demo.PEOPLE = 1; cli.main()"
+    demo = [sys.executable, "-c", code, "demo", "-o", out := tmp_path / "demo"]
+    done = subprocess.run(demo, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert table(out, "status")["status"].tolist() == ["ok", "ok", "skipped", "skipped", "skipped"]
+    for text in (done.stderr, (out / "report.html").read_text("utf-8"), table(out, "status")["message"][3]):
+        assert "micromamba install" in text
+        assert "solves contact" not in text
+
+    monkeypatch.setitem(sys.modules, "gmsh", None)
+    assert tmjlab("run", out / "generated_jaws", "-o", tmp_path / "plain") == 0
+    assert tmjlab("run", out / "generated_jaws", "-o", tmp_path / "asked", "--stages", "nutrients") == 2
+    assert capsys.readouterr().err.count("Contact and nutrients need gmsh") == 2
+
+
 def test_stats_compares_the_groups_of_any_table(tmp_path, capsys):
     rows = [f"p{n};{'Healthy' if n < 6 else 'TMD'};{120 - 5 * (n >= 6) + n % 6},5;{n * n % 7}" for n in range(12)]
     (tmp_path / "table.csv").write_text(
@@ -157,4 +186,5 @@ def test_help_imports_nothing_heavy_and_torch_code_no_engine():
         return set(subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT).split())
 
     assert not loaded("studies.cli") & {"numpy", "pandas", "pydantic"}
+    assert not loaded("studies.study") & {"matplotlib", "statsmodels", "dask", "vtkmodules", "torch"}  # a rerun's
     assert not loaded("mandible_ml.cross_validation") & {"vtkmodules", "dolfinx", "opensim"}

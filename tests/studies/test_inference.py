@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from anatomy.model import LENGTHS
 from studies.inference.balance import imbalance_warnings
@@ -33,6 +34,17 @@ def test_a_regression_finds_a_planted_slope_and_counts_people_not_sides():
     fit = fits.set_index(["outcome", "predictor"]).loc["joint_force_n (30 N)", "length_3d_mm"]
     assert fit[["slope", "intercept", "r_squared", "people"]].tolist() == pytest.approx([-0.2, 50, 1, 8])
 
+    means = shape.groupby("participant")[["length_2d_mm", "condyle_flatness"]].mean()
+    peer = stats.linregress(*means.to_numpy().T)
+    fit = fits.set_index(["outcome", "predictor"]).loc["condyle_flatness", "length_2d_mm"]
+    assert fit[["slope", "r_squared", "p_value"]].tolist() == pytest.approx([peer.slope, peer.rvalue**2, peer.pvalue])
+
+    large = shape.groupby("participant")["length_3d_mm"].transform("mean") > 100
+    forces = forces.assign(attachments=np.where(large, "measured", "estimated"))
+    forces["joint_force_n"] += 9 * large
+    fits = regress_on_shape({"morphometrics": shape, "joint_forces": forces}).set_index(["outcome", "predictor"])
+    assert fits["slope"]["joint_force_n (30 N)", "length_3d_mm"] == pytest.approx(-0.2)
+
 
 def test_groups_that_differ_in_sex_or_age_are_pointed_out():
     people = pd.DataFrame({"participant": range(20), "group": ["control"] * 10 + ["case"] * 10})
@@ -42,6 +54,9 @@ def test_groups_that_differ_in_sex_or_age_are_pointed_out():
     sex, age = imbalance_warnings(people, "control")
     assert "100% female in case, 50% in control" in sex
     assert "mean 45 in case, 34 in control" in age
+    assert "are adjusted for it" in imbalance_warnings(people, "control", ["sex"])[0]
+    scanned = people[["participant", "group"]].assign(slice_mm=[0.5] * 10 + [2.5] * 10)
+    assert "2.5 mm in case, 0.5 mm in control" in imbalance_warnings(scanned, "control")[0]
 
 
 def read(tmp_path, text):
@@ -62,6 +77,7 @@ def test_a_group_written_on_a_persons_first_row_holds_for_both_sides(tmp_path):
         ("1,left,control,1\n1,right,case,2\n", "row 3: '1' has group case here and control above"),
         ("1,left,control,1\n1,L,control,2\n2,left,case,2\n", "row 3: '1' already has a row"),
         ("1,left,control,1\n2,left,case,2\n3,left,case,2O\n", "row 4.*not a number"),
+        ("1,left,control,1\n1,R.,control,2\n2,lefy,case,2\n", "side holds .'left', 'right', 'lefy'"),
         ("1,left,control,1 mm\n2,left,case,2 mm\n", "'1 mm' is not a number"),
         ("1,left,control,1\n2,left,Control.,2\n", "fewer than two groups"),
     ],

@@ -4,7 +4,7 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
 
-from studies.inference.groups import compare_groups
+from studies.inference.groups import compare_groups, group_tables
 from studies.inference.settings import StatisticsSettings
 
 
@@ -48,6 +48,26 @@ def test_with_missing_sides_and_covariates_it_agrees_with_statsmodels_own_fit():
     row = compare(table, covariates=("age", "sex")).iloc[0]
     assert row["estimate"] == pytest.approx(peer.params[name], rel=1e-3)
     assert row["standard_error"] == pytest.approx(peer.bse[name], rel=5e-3)
+    adjusted = group_tables([(table, ["value"])], StatisticsSettings(covariates=("age", "sex")))["covariate_effects"]
+    assert adjusted["contrast"].tolist() == ["per unit", "male - female"]
+    assert adjusted["estimate"].tolist() == pytest.approx(peer.params[["age", "sex[T.male]"]].tolist(), rel=1e-3)
+
+
+def test_a_measured_disc_is_never_set_against_a_generic_one():
+    table = random_table(9)
+    scanned = (table["group"] == "case") & (table.index < 30)
+
+    def with_measured_discs(where):
+        geometry = np.where(where, "measured_disc", "generic")
+        return table.assign(joint_geometry=geometry), table.assign(
+            joint_geometry=geometry, value=table["value"] + 50 * where
+        )
+
+    plain, shifted = (compare(each).iloc[0] for each in with_measured_discs(scanned))
+    assert (shifted["estimate"], shifted["p_value"]) == pytest.approx((plain["estimate"], plain["p_value"]), rel=1e-4)
+    confounded = compare(with_measured_discs(table["group"] == "case")[1]).iloc[0]
+    assert np.isnan(confounded["p_value"])
+    assert "cannot be told apart from the group (the basis" in confounded["message"]
 
 
 def test_no_variance_between_people_still_gives_an_interval():

@@ -40,16 +40,27 @@ def test_results_tables_and_settings_keep_their_types(tmp_path):
     assert fingerprint(read) == fingerprint([table, marks, settings])
 
 
+def test_a_field_that_is_newer_than_the_study_takes_its_default(tmp_path):
+    def stored(*pairs):
+        tree = ["anatomy.model:Landmarks", ["dict", [["tuple", pair] for pair in pairs]]]
+        np.savez(tmp_path / "a.npz", tree=np.frombuffer(json.dumps(tree).encode(), np.uint8))
+        return unpack(tmp_path / "a.npz")
+
+    assert stored(["points_mm", ["dict", []]]).given == frozenset()
+    with pytest.raises(InputError, match="points_mm was not stored"):
+        stored()
+
+
 @pytest.mark.parametrize("kind", ["pathlib:Path", "studies.store:key_of", "studies.store:Path"])
 def test_a_file_can_name_nothing_but_our_data_types(tmp_path, kind):
     np.savez(tmp_path / "a.npz", tree=np.frombuffer(json.dumps([kind, ["dict", []]]).encode(), np.uint8))
-    with pytest.raises(ValueError, match="not one of tmjlab's results"):
+    with pytest.raises(InputError, match="not one of tmjlab's results"):
         unpack(tmp_path / "a.npz")
 
 
 def test_a_pickled_array_is_refused(tmp_path):
     np.savez(tmp_path / "a.npz", tree=np.frombuffer(b'["array", 0]', np.uint8), **{"0": np.array([{}])})
-    with pytest.raises(ValueError, match="allow_pickle"):
+    with pytest.raises(InputError, match="allow_pickle"):
         unpack(tmp_path / "a.npz")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from studies.workers import Crash, run_jobs
+from studies.workers import Crash, open_workers, run_jobs
 from tmjlab.errors import InputError
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -46,7 +46,7 @@ def test_an_error_reaches_the_caller_and_ends_the_other_jobs():
     assert psutil.Process().children() == before
 
 
-def test_the_local_cluster_listens_on_loopback_only_and_a_solver_not_at_all():
+def test_neither_a_local_run_nor_its_solvers_listen_on_a_port():
     def ports():
         return {each.laddr for each in psutil.Process().net_connections() if each.status == "LISTEN"}
 
@@ -56,10 +56,29 @@ def test_the_local_cluster_listens_on_loopback_only_and_a_solver_not_at_all():
         return ports()
 
     before = ports()
-    for _, in_child in run_jobs(ports_of_a_solver, range(2), workers=1):
-        listening = {each.ip for each in ports() - before}
-        assert in_child == set()
-        assert listening == {"127.0.0.1"}
+    assert [(ports(), in_child) for _, in_child in run_jobs(ports_of_a_solver, range(2), 1)] == [(before, set())] * 2
+
+
+def test_open_workers_keep_their_processes_and_get_new_ones_after_an_error():
+    def process_ids(work=lambda _: os.getpid()):
+        return {process for _, process in run_jobs(work, range(2), workers)}
+
+    with open_workers(1) as workers:
+        first = process_ids()
+        assert process_ids() == first != {os.getpid()}
+        with pytest.raises(ZeroDivisionError):
+            process_ids(lambda number: 1 / number)
+        (second,) = process_ids() - first
+    assert not psutil.pid_exists(second)
+
+
+def test_a_child_that_dies_as_it_is_written_to_spares_a_parent_that_has_imported_petsc():
+    code = (
+        "import signal, sys; from studies.workers import Crash, run_jobs\n"
+        "signal.signal(signal.SIGPIPE, signal.SIG_DFL); sys.executable = 'false'\n"
+        "assert [result for _, result in run_jobs(len, [bytes(10**6)] * 2, 1)] == [Crash()] * 2"
+    )
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
 
 
 def test_a_script_needs_no_main_guard_and_its_processes_end_when_it_is_killed(tmp_path):
