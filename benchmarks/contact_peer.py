@@ -4,15 +4,16 @@ contact_peer.py [original] [mirrored] [warped] [warped-mirrored]     (about a mi
 """
 
 import json
+import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
+from timing import public_data, skip, table
 
-HERE = Path(__file__).resolve().parent
-SHARED = HERE.parents[1] / "shared"
+OURS = Path(__file__).resolve().with_name("contact.py")
+MAX_GAPS = {"travel_mm": 0.04, "energy_mj": 0.1}
 
 
 def altered(arrays: dict[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
@@ -28,22 +29,25 @@ def altered(arrays: dict[str, np.ndarray], name: str) -> dict[str, np.ndarray]:
     return arrays | {"points": points}
 
 
-def last_line(script: Path, joint: Path) -> dict[str, np.ndarray]:
-    printed = subprocess.run([sys.executable, script, joint], check=True, stdout=subprocess.PIPE, text=True).stdout
+def last_line(*command: object) -> dict[str, np.ndarray]:
+    printed = subprocess.run([sys.executable, *command], check=True, stdout=subprocess.PIPE, text=True).stdout
     return {name: np.array(value) for name, value in json.loads(printed.splitlines()[-1]).items()}
 
 
 if __name__ == "__main__":
-    if not SHARED.is_dir():
-        sys.exit("Skipped: the reference joint is not in ../shared")
-    reference = dict(np.load(SHARED / "data/contact-reference/left_joint.npz"))
+    data, joint = public_data(), Path("reference-joint.npz")
+    if not shutil.which("ccx"):
+        skip("CalculiX is not installed")
+    reference, rows, agree = dict(np.load(data / "contact-reference/left_joint.npz")), [], True
     for name in sys.argv[1:] or ["original"]:
-        with tempfile.TemporaryDirectory() as folder:
-            joint = Path(folder, "joint.npz")
-            np.savez(joint, allow_pickle=False, **altered(reference, name))
-            ours, peer = last_line(HERE / "contact.py", joint), last_line(SHARED / "tools/calculix_peer.py", joint)
-        print(f"{name}: {ours['seconds']:.2f} s against {peer['seconds']:.1f} s,", end=" ")
-        print(f"{peer['seconds'] / ours['seconds']:.1f} times as fast")
-        for key in ("travel_mm", "energy_mj"):
-            print(f"  {key} {ours[key].round(3)} against {peer[key].round(3)}:", end=" ")
-            print(f"{(100 * (ours[key] / peer[key] - 1)).round(1)} %", flush=True)
+        np.savez(joint, allow_pickle=False, **altered(reference, name))
+        ours, means = (last_line(OURS, joint, "--gap-at", gap_at) for gap_at in ("points", "nodes"))
+        peer = last_line(data.parent / "tools/calculix_peer.py", joint)
+        gaps = {key: ours[key] / peer[key] - 1 for key in MAX_GAPS}
+        agree &= all(np.abs(gaps[key]).max() <= limit for key, limit in MAX_GAPS.items())
+        shown = [*gaps.values(), means["travel_mm"] / peer["travel_mm"] - 1]
+        times = f"{ours['seconds']:.2f} s", f"{peer['seconds']:.0f} s", f"{peer['seconds'] / ours['seconds']:.0f}"
+        rows.append((name.capitalize(), *times, *(f"{each.min():+.1%} to {each.max():+.1%}" for each in shown)))
+    against = ("Travel against CalculiX", "Disc energy", "Travel with mean gaps")
+    table(("Joint", "tmjlab", "CalculiX", "Ratio", *against), rows)
+    raise SystemExit(not agree)

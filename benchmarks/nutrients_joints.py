@@ -1,104 +1,113 @@
 """Disc nutrition on the public joints.
 
-nutrients_joints.py all            every joint: the least concentration, the mass balance and the time (10 minutes)
-nutrients_joints.py convergence    three discs, against a mesh and time steps twice as fine (3 minutes)
-nutrients_joints.py sensitivity    each constant halved and doubled, as a Markdown table (5 minutes)
+all            every joint: the least concentration and the mass balance
+convergence    three discs, against a mesh and time steps twice as fine
+sensitivity    each constant halved and doubled
 """
 
 import argparse
-import time
-from pathlib import Path
+import sys
 
 import numpy as np
 import pandas as pd
-from nutrients_discs import BITES_N, loaded_disc, public_joints
-from threadpoolctl import threadpool_limits
+from public_joints import BITES_N, solved, sources
+from timing import table
 
-from diffusion_metabolism.nutrients import solve_nutrients, warm_up
-from diffusion_metabolism.results import LoadResponse
+from diffusion_metabolism.nutrients import solve_nutrients
+from diffusion_metabolism.results import NutrientResult
 from diffusion_metabolism.settings import SOLUTES, SPECIES, NutrientSettings, Resolution
-from tmjlab.errors import TmjlabError
 
-THREE_DISCS = ("measured", "oncologist-0522c0017-left", "oncologist-0522c0251-right")
+THREE_DISCS = ("measured", "oncologist 0522c0017 left", "oncologist 0522c0251 right")
 PEOPLE = 8
+MAX_MESH_ERROR = 0.05
+CHANGES = ("Oxygen %", "Glucose %", "Lactate %", "ATP %")
 
 
-def figures(load: LoadResponse) -> dict[str, float]:
-    final = load.final
-    return dict(load.change_pct) | {
-        "min_oxygen": final.min_oxygen_mmol_l,
-        "min_glucose": final.min_glucose_mmol_l,
-        "critical_oxygen_pct": 100 * final.critical_oxygen_share,
-        "critical_glucose_pct": 100 * final.critical_glucose_share,
-    }
+def figures(result: NutrientResult) -> pd.DataFrame:
+    """A row for each load."""
+    return pd.DataFrame(
+        dict(load.change_pct)
+        | {
+            "min_glucose": load.final.min_glucose_mmol_l,
+            "critical_oxygen": load.final.critical_oxygen_share,
+            "critical_glucose": load.final.critical_glucose_share,
+            "imbalance": load.mass_balance_error,
+            "guarded": load.guarded_volume_share,
+        }
+        for load in result.loads
+    )
 
 
-def every_joint(cache: Path | None) -> bool:
-    rows = []
-    for name in public_joints():
-        try:
-            disc, states = loaded_disc(name, cache)
-        except TmjlabError as error:
-            print(f"{name}: no contact solution. {error}", flush=True)
-            continue
-        start = time.process_time()
-        result = solve_nutrients(disc, states, keep_frames=True)
-        shared = {"joint": name, "cpu_s": time.process_time() - start, "points": len(result.mesh.points_mm)}
-        for force_n, load in zip(BITES_N, result.loads, strict=True):
-            least = min(frame.fields[solute].min() for frame in load.frames for solute in SOLUTES)
-            checks = {"least": least, "imbalance": load.mass_balance_error, "guarded": load.guarded_volume_share}
-            rows.append(shared | {"force_n": force_n} | checks | figures(load))
-        print(f"{name}: {shared['cpu_s']:.1f} s, least {least:.2e} mM at {BITES_N[-1]} N", flush=True)
-    table = pd.DataFrame(rows)
-    print(table.joint.nunique(), "joints")
-    print(table.drop(columns="joint").agg(["min", "median", "max"]).T.to_string(float_format="%.3g"))
-    print("Medians of the oncologist's outlines")
-    medians = table[table.joint.str.startswith("oncologist")].groupby("force_n").median(numeric_only=True)
-    print(medians.to_string(float_format="%.3g"))
-    return bool(table.least.min() >= 0)
+def every_joint() -> bool:
+    tables, least = [], np.inf
+    for name in sources():
+        joint = solved(name)
+        print(f"Nutrients in {name}", file=sys.stderr, flush=True)
+        result = solve_nutrients(joint.disc, joint.bites, keep_frames=True)
+        frames = [frame for load in result.loads for frame in load.frames]
+        least = min(least, *(frame.fields[solute].min() for frame in frames for solute in SOLUTES))
+        tables.append(figures(result).assign(joint=name, force_n=BITES_N))
+    loads = pd.concat(tables)
+    outlined = loads[loads.joint.str.startswith("oncologist")]
+    print(
+        f"Over {len(tables)} joints and every time step, the least concentration is {least:.1e} mM. Mass balances "
+        f"within {loads.imbalance.max():.3%}, and guards touch at most {loads.guarded.max():.1%} of a disc. "
+        f"These are the medians of the {outlined.joint.nunique()} joints outlined by an oncologist:\n"
+    )
+    table(
+        ("Bite", *CHANGES, "Least glucose, mM", "Below critical oxygen", "Below critical glucose"),
+        [
+            (
+                f"{force_n} N",
+                *(f"{row[species]:+.1f}" for species in SPECIES),
+                f"{row.min_glucose:.2f}",
+                f"{row.critical_oxygen:.0%}",
+                f"{row.critical_glucose:.1%}",
+            )
+            for force_n, row in outlined.groupby("force_n").median(numeric_only=True).iterrows()
+        ],
+    )
+    return bool(least >= 0)
 
 
-def convergence(cache: Path | None) -> bool:
-    worst = 0.0
+def convergence() -> bool:
+    rows, worst = [], 0.0
     for name in THREE_DISCS:
-        disc, states = loaded_disc(name, cache)
+        joint = solved(name)
         default, fine = (
-            solve_nutrients(disc, states, NutrientSettings(resolution=Resolution(halvings=each))) for each in (0, 1)
+            figures(solve_nutrients(joint.disc, joint.bites, NutrientSettings(resolution=Resolution(halvings=each))))
+            for each in (0, 1)
         )
-        print(f"{name}: {len(default.mesh.points_mm)} points, then {len(fine.mesh.points_mm)}")
-        for force_n, *pair in zip(BITES_N, default.loads, fine.loads, strict=True):
-            first, second = map(figures, pair)
-            gap = max(abs(first[species] / second[species] - 1) for species in SPECIES)
-            worst = max(worst, gap)
-            values = ", ".join(f"{key} {first[key]:.3g} | {second[key]:.3g}" for key in first)
-            print(f"  {force_n} N: changes differ by {gap:.1%} at most; {values}", flush=True)
-    print(f"Largest difference in a percentage change: {worst:.1%} of its value (limit 5%)")
-    return worst <= 0.05
+        apart = (default / fine - 1).abs()
+        changes, shares = apart[list(SPECIES)].max(axis=1), (default - fine).filter(like="critical").abs()
+        worst = max(worst, changes.max())
+        cells = [*changes.map("{:.1%}".format), f"{apart.min_glucose.max():.0%}", f"{100 * shares.max(axis=None):.1f}"]
+        rows.append((name.replace("oncologist", "generic,").capitalize(), *cells))
+    table(("Disc", *(f"Changes, {each} N" for each in BITES_N), "Least glucose", "Critical shares, points"), rows)
+    return worst <= MAX_MESH_ERROR
 
 
-def sensitivity(cache: Path | None) -> bool:
-    names = [name for name in public_joints() if name.startswith("oncologist") and name.endswith("left")][:PEOPLE]
-    discs = [loaded_disc(name, cache) for name in names]
+def sensitivity() -> bool:
+    names = [name for name in sources() if name.startswith("oncologist") and name.endswith("left")]
+    joints = [solved(name) for name in names[:PEOPLE]]
 
     def cohort(**changed: float) -> pd.DataFrame:
-        settings = NutrientSettings(**changed)
-        return pd.DataFrame(figures(solve_nutrients(disc, states[1:2], settings).loads[0]) for disc, states in discs)
+        print(changed, file=sys.stderr, flush=True)
+        results = (solve_nutrients(each.disc, each.bites[1:2], NutrientSettings(**changed)) for each in joints)
+        return pd.concat(map(figures, results), ignore_index=True)
+
+    def row(label: str, *cohorts: pd.DataFrame) -> list[str]:
+        digits = dict.fromkeys(SPECIES, 1) | {"min_glucose": 2}
+        cells = [" / ".join(f"{each[key].median():.{digits[key]}f}" for each in cohorts) for key in digits]
+        ranks = [each[list(SPECIES)].corrwith(default, method="spearman").min() for each in cohorts]
+        return [label, *cells, " / ".join(f"{rank:.2f}" for rank in ranks)]
 
     default = cohort()
-    print(f"Medians of {len(names)} people's left joints after a {BITES_N[1]} N bite, as halved / doubled")
-    print("| Constant | Oxygen % | Glucose % | Lactate % | ATP % | Least glucose, mM | Rank correlation |")
-    print("|---" * 7 + "|")
-
-    def show(label: str, *tables: pd.DataFrame) -> None:
-        digits = dict.fromkeys(SPECIES, 1) | {"min_glucose": 2}
-        cells = [" / ".join(f"{each[key].median():.{digits[key]}f}" for each in tables) for key in digits]
-        ranks = [each[list(SPECIES)].corrwith(default, method="spearman").min() for each in tables]
-        print("|", " | ".join([label, *cells, " / ".join(f"{rank:.2f}" for rank in ranks)]), "|", flush=True)
-
-    show("defaults", default)
+    rows = [row("Defaults", default)]
     for name, value in NutrientSettings():
         if isinstance(value, float) and value > 0 and not name.startswith("critical"):
-            show(f"`{name}`", *(cohort(**{name: value * factor}) for factor in (0.5, 2)))
+            rows.append(row(f"`{name}`", *(cohort(**{name: value * factor}) for factor in (0.5, 2))))
+    table(("Constant", *CHANGES, "Least glucose, mM", "Rank correlation"), rows)
     return bool(np.isfinite(default).all(axis=None))
 
 
@@ -106,10 +115,4 @@ if __name__ == "__main__":
     checks = {"all": every_joint, "convergence": convergence, "sensitivity": sensitivity}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("check", choices=checks)
-    parser.add_argument(
-        "--cache", type=Path, help="keep contact solutions here; empty it when an earlier stage changes"
-    )
-    given = parser.parse_args()
-    warm_up()
-    with threadpool_limits(1):
-        raise SystemExit(not checks[given.check](given.cache))
+    raise SystemExit(not checks[parser.parse_args().check]())

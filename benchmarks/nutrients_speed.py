@@ -1,33 +1,32 @@
-"""Time disc nutrition on one core against a plain dolfinx solution of the same problem on the same mesh.
-
-The plain solution makes one mixed Newton solve with LU for each 60 s step, and takes minutes for each load. So by
-default it is stopped after 20 times tmjlab's whole time. With --loads N both solve the N strongest bites to the end,
-and their errors are compared too.
-"""
+"""Time disc nutrition against a plain dolfinx solution of the same problem on the same mesh, on one thread."""
 
 import argparse
-import time
-from collections.abc import Callable
-from pathlib import Path
 
-import basix.ufl
 import numpy as np
 import sympy
-import ufl
-from dolfinx import fem
-from dolfinx.fem.petsc import NonlinearProblem
-from nutrients_discs import loaded_disc
+from joint_speed import generated_joint
 from threadpoolctl import threadpool_limits
+from timing import table, time_call
 
 from diffusion_metabolism.assembly import CELL_TYPES, corner_measure
 from diffusion_metabolism.kinetics import CONCENTRATIONS, DEFAULT_KINETICS
 from diffusion_metabolism.loading import relative_diffusivity
 from diffusion_metabolism.nutrients import DiscModel, solve_nutrients, warm_up
-from diffusion_metabolism.settings import SOLUTES, SPECIES, NutrientSettings, Resolution
+from diffusion_metabolism.settings import SOLUTES, SPECIES, NutrientSettings
+from fem.contact import solve_contact
+from fem.engines import importing_engines
+from fem.joint import build_joint, constant_load
 from fem.results import DiscState
+from fem.settings import ContactSettings
+
+with importing_engines():
+    import basix.ufl
+    import ufl
+    from dolfinx import fem
+    from dolfinx.fem.petsc import NonlinearProblem
 
 STEP_S = 60.0
-PATIENCE = 20
+MAX_ERROR = 0.01
 # Newton from the surface values would overshoot past the pole of the uptake law, so uptake is turned up in stages.
 UPTAKE_RAMP = (0.1, 0.3, 0.6, 1.0)
 OPTIONS = {
@@ -71,9 +70,7 @@ class Plain:
         )
 
 
-def plain_changes_pct(model: DiscModel, rest: Plain, loaded: list[Plain], limit_s: float) -> np.ndarray:
-    deadline = time.process_time() + limit_s
-
+def plain_changes_pct(model: DiscModel, rest: Plain, loaded: Plain) -> np.ndarray:
     def masses(plain: Plain) -> np.ndarray:
         fields = dict(zip(SOLUTES, plain.now.x.array[plain.dofs], strict=True))
         atp = model.rates["atp"](fields, model.elements.mesh.points_mm, 0.0)[0]
@@ -82,53 +79,44 @@ def plain_changes_pct(model: DiscModel, rest: Plain, loaded: list[Plain], limit_
     rest.per_s.value = 0
     for rest.uptake.value in UPTAKE_RAMP:
         rest.problem.solve()
-    for load, plain in enumerate(loaded):
-        plain.now.x.array[plain.dofs] = rest.now.x.array[rest.dofs]
-        for step in range(round(model.settings.schedule[0].clench_s / STEP_S)):
-            if time.process_time() > deadline:
-                raise TimeoutError(f"after {limit_s:.0f} s, at step {step + 1} of load {load + 1}")
-            plain.before.x.array[:] = plain.now.x.array
-            plain.problem.solve()
-    return np.array([100 * (masses(plain) / masses(rest) - 1) for plain in loaded])
+    loaded.now.x.array[loaded.dofs] = rest.now.x.array[rest.dofs]
+    for _ in range(round(model.settings.schedule[0].clench_s / STEP_S)):
+        loaded.before.x.array[:] = loaded.now.x.array
+        loaded.problem.solve()
+    return 100 * (masses(loaded) / masses(rest) - 1)
 
 
-def timed[T](work: Callable[[], T]) -> tuple[T, float]:
-    start = time.process_time()
-    return work(), time.process_time() - start
+def main(mesh_size_mm: float, layers: int) -> bool:
+    contact = ContactSettings(mesh_size_mm=mesh_size_mm)
+    joint = build_joint(generated_joint(), contact)
+    (pressed,) = solve_contact(joint, [constant_load(joint.side, 60, contact)], contact)
+    mesh = {"layers": layers, "edge_mm": 2.5 * mesh_size_mm, "patch_edge_mm": 2.5 * mesh_size_mm}
 
+    def changes_pct(**steps: float) -> np.ndarray:
+        (load,) = solve_nutrients(joint.disc, [pressed.disc], NutrientSettings(resolution=mesh | steps)).loads
+        return np.array([load.change_pct[species] for species in SPECIES])
 
-def main(joint: str, loads: int | None, cache: Path | None) -> None:
-    disc, states = loaded_disc(joint, cache)
     warm_up()
-    result, seconds = timed(lambda: solve_nutrients(disc, states))
-    print(f"{joint}, {len(result.mesh.points_mm)} points: steady state and three loads in {seconds:.2f} s of CPU")
-    states = states[-loads:] if loads else states
-    model = DiscModel(disc, states, NutrientSettings())
-    rest, *loaded = (Plain(model, state) for state in (None, *states))
-    try:
-        limit_s = np.inf if loads else PATIENCE * seconds
-        plain, plain_seconds = timed(lambda: plain_changes_pct(model, rest, loaded, limit_s))
-    except TimeoutError as stop:
-        print(f"The plain solution was stopped {stop}: tmjlab is more than {PATIENCE} times faster")
-        return
-
-    def changes_pct(resolution: Resolution) -> np.ndarray:
-        solved = solve_nutrients(disc, states, NutrientSettings(resolution=resolution))
-        return np.array([[load.change_pct[species] for species in SPECIES] for load in solved.loads])
-
-    reference = changes_pct(Resolution(first_step_s=1, longest_step_s=20, tolerance=1e-9))
-    ours, our_seconds = timed(lambda: changes_pct(Resolution()))
-    print(f"Steady state and {len(states)} load(s). Only tmjlab's time includes refining the mesh and setting up.")
-    for name, changes, seconds in (("tmjlab", ours, our_seconds), ("plain", plain, plain_seconds)):
-        error = np.abs(changes / reference - 1).max()
-        print(f"{name:7}{seconds:8.2f} s; changes {changes[-1].round(3)} %; at most {error:.2%} from 20 s steps")
-    print(f"tmjlab is {plain_seconds / our_seconds:.0f} times faster")
+    reference = changes_pct(first_step_s=1, longest_step_s=20, tolerance=1e-9)
+    model = DiscModel(joint.disc, [pressed.disc], NutrientSettings(resolution=mesh))
+    rest, loaded = Plain(model, None), Plain(model, pressed.disc)
+    ours, our_cost = time_call(changes_pct)
+    plain, plain_cost = time_call(lambda: plain_changes_pct(model, rest, loaded))
+    our_error, plain_error = np.abs(np.array([ours, plain]) / reference - 1).max(axis=1)
+    table(
+        (f"On {len(model.fine.mesh.points_mm):,} points", "CPU time", "Largest error in a percentage change"),
+        [
+            ("tmjlab", f"{our_cost.core_s:.2f} s", f"{our_error:.2%} of its value"),
+            ("Plain dolfinx", f"{plain_cost.core_s:.0f} s", f"{plain_error:.2%}"),
+        ],
+    )
+    print(f"tmjlab is {plain_cost.core_s / our_cost.core_s:.0f} times as fast.")
+    return bool(our_error <= plain_error < MAX_ERROR)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--joint", default="oncologist-0522c0251-right")
-    parser.add_argument("--loads", type=int, choices=(1, 2, 3), help="solve this many to the end both ways")
-    parser.add_argument("--cache", type=Path, help="keep contact solutions here")
+    parser.add_argument("--mesh-size-mm", type=float, default=0.6, help="of the contact mesh")
+    parser.add_argument("--layers", type=int, default=8)
     with threadpool_limits(1):
-        main(**vars(parser.parse_args()))
+        raise SystemExit(not main(**vars(parser.parse_args())))

@@ -31,7 +31,7 @@ class Section:
 
 
 def to_grid(mesh: NutrientMesh, snapshot: Snapshot | None = None) -> pyvista.UnstructuredGrid:
-    """As tetrahedra. VTK 9.7 reversed the order of a wedge's corners, so a wedge is inside out in some ParaView."""
+    """As tetrahedra. VTK 9.3 and 9.7 wind a wedge oppositely, so its volume would be negative in some ParaView."""
     cells = mesh.cells if mesh.cells.shape[1] == 4 else split_prisms(mesh.cells).transpose(1, 0, 2).reshape(-1, 4)
     cells = np.where(volumes_mm3(mesh.points_mm, cells)[:, None] < 0, cells[:, [1, 0, 2, 3]], cells)
     grid = pyvista.UnstructuredGrid({pyvista.CellType.TETRA: cells}, mesh.points_mm)

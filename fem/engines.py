@@ -20,7 +20,7 @@ def require_engines() -> None:
     if absent := [name for name in ("dolfinx", "sksparse", "gmsh") if not find_spec(name)]:
         raise MissingEngineError(
             f"Contact and nutrients need {', '.join(absent)}. Use ./run, or `micromamba install -c conda-forge "
-            "fenics-dolfinx scikit-sparse python-gmsh`, or stop at the bite stage."
+            "fenics-dolfinx scikit-sparse python-gmsh`."
         )
 
 
