@@ -200,6 +200,15 @@ def test_a_slicer_segmentation_with_layers_on_a_tilted_grid(tmp_path, space, to_
     assert "unconfirmed" not in " ".join(scan.assumptions)
 
 
+@pytest.mark.parametrize(("byte", "value"), [(304, 0.15), (280, -1.0)], ids=["gantry tilt", "scale"])
+def test_an_sform_that_itk_would_not_follow_is_refused(tmp_path, byte, value):
+    data = bytearray((path := save(tmp_path, "nii")).read_bytes())
+    data[byte : byte + 4] = np.float32(value).tobytes()
+    path.write_bytes(data)
+    with pytest.raises(InputError, match="sheared"):
+        read_surface(path)
+
+
 def test_the_edge_of_a_scan(scan, tmp_path):
     top = np.flatnonzero(sitk.GetArrayViewFromImage(scan).any(axis=(1, 2)))[-1]
     sitk.WriteImage(scan[:, :, : top - 1], path := tmp_path / "jaw.nrrd")
