@@ -101,8 +101,8 @@ JOBS = [
         "mri evaluate",
         "patients",
         PATIENTS,
-        lambda n, out: ("mri", "evaluate", data(n) / "labels", data(n) / "labels", "--label", 1, "-o", out),
-        lambda n, out: evaluate_into(out, [data(n) / "labels"], data(n) / "labels", Scoring(label=1)),
+        lambda n, out: ("mri", "evaluate", data(n) / "labels", data(n) / "labels", "-o", out),
+        lambda n, out: evaluate_into(out, [data(n) / "labels"], data(n) / "labels", Scoring()),
     ),
     Job(
         "mri position",

@@ -13,6 +13,8 @@ from anatomy.grid import SAGITTAL
 from anatomy.volumes import Volume, read_stacks, read_volume, volume_name, write_volume
 from tmjlab.errors import InputError
 
+SCANNER_FILES = Path(pydicom.__file__).parent / "data" / "test_files"
+
 
 def stack(x_mm=40.0, seed=0, yaw_deg=0.0, slices=5):
     steps = Rotation.from_euler("z", yaw_deg, degrees=True).apply(SAGITTAL * [[3.0], [0.5], [0.4]])
@@ -178,10 +180,21 @@ def test_a_film_of_one_slice_is_left_out_and_two_patients_are_refused(tmp_path):
 
 
 def test_a_scanners_own_series_among_its_scouts_is_read_as_itk_reads_it():
-    visit = Path(pydicom.__file__).parent / "data" / "test_files" / "dicomdirtests" / "98892001"
+    visit = SCANNER_FILES / "dicomdirtests" / "98892001"
     image, volume = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(visit / "CT5N")), read_volume(visit)
     np.testing.assert_array_equal(volume.voxels, sitk.GetArrayFromImage(image))
     np.testing.assert_allclose(volume.to_lps(np.array([4, 9, 3])), image.TransformIndexToPhysicalPoint((3, 9, 4)))
+
+
+@pytest.mark.parametrize("syntax", ["implicit", "bigendian", "RLE", "jpeg_ls_lossless", "jp2klossless"])
+def test_a_scanners_slice_in_each_transfer_syntax(tmp_path, syntax):
+    tags = pydicom.dcmread(SCANNER_FILES / f"MR_small_{syntax}.dcm")
+    for height_mm in (0, 1):
+        tags.ImagePositionPatient = [0, 0, height_mm]
+        tags.save_as(tmp_path / f"{height_mm}.dcm")
+    np.testing.assert_array_equal(
+        read_volume(tmp_path).voxels[1], pydicom.dcmread(SCANNER_FILES / "MR_small.dcm").pixel_array
+    )
 
 
 def write_nrrd(path, *lines):
