@@ -17,8 +17,8 @@ from segmentation.displacement import (
 )
 from segmentation.settings import SegmentationSettings
 from segmentation.storage import MODEL_FILE
-from studies.mri_folders import require_empty
 from tmjlab.errors import InputError, listing
+from tmjlab.files import require_empty
 from tmjlab.progress import progress_bar
 from tmjlab.tables import write_table
 

@@ -21,15 +21,20 @@ from segmentation.scan_files import is_series, list_scans, read_scans
 from segmentation.settings import SegmentationSettings
 from segmentation.storage import MODEL_FILE, Segmenter, save_segmenter
 from segmentation.training import Trainer, encode_dataset
-from studies.mri_folders import CHECKPOINTS, require_empty, require_empty_or_unfinished
 from tmjlab.errors import InputError, listing
-from tmjlab.files import atomic_path
+from tmjlab.files import atomic_path, require_empty
 from tmjlab.progress import progress_bar
 from tmjlab.tables import write_table
 
+CHECKPOINTS = "tmjlab-checkpoints"
 MASKS_TABLE = "masks.csv"
 MASK_COLUMNS = ["case", "status", "mask", "centre_left_mm", "mol", "disc_voxels", "disc_mm3", "message"]
 GENERATED = "Model trained on generated images"
+
+
+def require_empty_or_unfinished(out: Path) -> None:
+    if not any((out / CHECKPOINTS).glob("*.safetensors")):
+        require_empty(out)
 
 
 def train_into(out: Path, dataset: Dataset, settings: SegmentationSettings, folds: int | None = None) -> Segmenter:

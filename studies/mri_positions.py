@@ -19,8 +19,8 @@ from segmentation.planes import as_sagittal
 from segmentation.position import JointPoints, read_position
 from segmentation.position_classes import DiscPosition, classify_joint
 from segmentation.scan_files import masks_in, read_joint_labels
-from studies.mri_folders import require_empty
 from tmjlab.errors import InputError, listing
+from tmjlab.files import require_empty
 from tmjlab.tables import read_table, write_table
 
 POINT_COLUMNS = [f"{point}_{axis}" for point in ("centre", "crest") for axis in "xyz"]

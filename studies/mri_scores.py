@@ -30,8 +30,8 @@ from segmentation.scan_files import (
 )
 from segmentation.settings import SegmentationSettings
 from segmentation.summaries import GROUPINGS, assigned_joints, detection_table, paired_tests, summarise, summarise_sites
-from studies.mri_folders import require_empty
 from tmjlab.errors import InputError, listing
+from tmjlab.files import require_empty
 from tmjlab.progress import progress_bar
 from tmjlab.tables import write_table
 

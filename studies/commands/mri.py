@@ -71,8 +71,7 @@ def train(
     from segmentation.cases import find_cases, read_cases, require_strangers
     from segmentation.datasets import read_dataset
     from segmentation.settings import PLAIN
-    from studies.mri_folders import require_empty_or_unfinished
-    from studies.mri_models import train_into
+    from studies.mri_models import require_empty_or_unfinished, train_into
 
     given = {"backbone": backbone, "encoder": encoder, "epochs": epochs, "match_histograms": match_histograms}
     chosen = _settings(settings, device=device, **given, **(PLAIN if plain else {}))
@@ -102,8 +101,8 @@ def predict(
 ) -> None:
     """A mask under each image's file name, in its geometry, and an overlay."""
     from segmentation.storage import load_segmenter
-    from studies.mri_folders import require_empty
     from studies.mri_models import MASKS_TABLE, predict_into
+    from tmjlab.files import require_empty
 
     require_empty(out)
     segmenter = load_segmenter(model, (device or Device.AUTO).value, encoder)

@@ -35,7 +35,7 @@ def generate(
 ) -> None:
     """Labelled MRI of generated joints, with their mandibles, to try the other commands on."""
     from segmentation.generated.files import write_generated
-    from studies.mri_folders import require_empty
+    from tmjlab.files import require_empty
 
     require_empty(out)
     write_generated(out, patients, seed, "normal" if normal else None)
