@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 from studies.store import InsideName, Output, remove_empty_folders
 from tmjlab import __version__
 from tmjlab.errors import InputError
-from tmjlab.files import sha256, write_text
+from tmjlab.files import require_empty, sha256, write_text
 from tmjlab.progress import console
 
 RECORD = "study.json"
@@ -147,8 +147,7 @@ def open_study_folder(root: Path, stages: Sequence[str]) -> Iterator[StudyFolder
     try:
         root.mkdir(parents=True, exist_ok=True)
         if not (root / RECORD).exists():
-            if any(not path.name.startswith(".") for path in root.iterdir()):
-                raise InputError(f"{root}: holds files that tmjlab did not write. Choose a new or empty folder.")
+            require_empty(root)
             write_text(root / RECORD, StudyRecord().model_dump_json(indent=1))
         read_record(root)  # not even the lock goes into a folder that is not ours
         lock = filelock.FileLock(root / ".lock", blocking=False).acquire()

@@ -10,6 +10,7 @@ from tmjlab.errors import InputError
 from tmjlab.tables import MISSING_NUMBERS, Table, rows_named
 
 SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
+SUMMARIES = ("total", "sum", "mean", "average", "median")
 ANSWERS = dict.fromkeys(("1", "1.0", "yes", "y", "true", "x"), True)
 ANSWERS |= dict.fromkeys(("0", "0.0", "no", "n", "false"), False)
 
@@ -60,6 +61,8 @@ def describe_people(table: Table, settings: StatisticsSettings, problems: list[s
     people = cells[["participant"]].copy()
     if "group" in cells:
         people["group"] = categories(cells["group"], settings.reference)
+        if len(totals := cells.index[plain(cells["participant"]).isin(SUMMARIES) & people["group"].notna()]):
+            problems.append(f"{name}, {rows_named(totals)}: a total or a mean would count as a person. Delete it.")
         groups = list(people["group"].dropna().unique())
         if len(groups) > 1 and settings.reference not in groups:
             problems.append(

@@ -34,6 +34,8 @@ def gather_tables(people: Iterable[Rows]) -> dict[str, pd.DataFrame]:
         for name, rows in joined(batch).items():
             parts.setdefault(name, []).append(pd.DataFrame(rows))
     tables = {name: pd.concat(each, ignore_index=True).infer_objects() for name, each in parts.items()}
+    for name in tables.keys() & JOINT_STAGES:
+        tables[name] = _with_basis_of_bite(tables[name], tables["joint_forces"])
     if "nutrients" in tables:
         tables["nutrients"] = _with_normalised_changes(tables["nutrients"])
     return tables
@@ -45,6 +47,17 @@ def joined(parts: Iterable[Rows]) -> Rows:
         for name, own in part.items():
             rows.setdefault(name, []).extend(own)
     return rows
+
+
+def _with_basis_of_bite(joints: pd.DataFrame, forces: pd.DataFrame) -> pd.DataFrame:
+    """A joint under its own force rests on all that the force does. Under a constant load it does not."""
+    of_person = forces.drop_duplicates("participant").set_index("participant")
+    bitten = (
+        joints["participant"].mask(joints["load_case"] == "constant")
+        if "load_case" in joints
+        else joints["participant"]
+    )
+    return joints.assign(**{column: bitten.map(of_person[column]) for column in BASES if column in of_person})
 
 
 def _with_normalised_changes(nutrients: pd.DataFrame) -> pd.DataFrame:
@@ -72,9 +85,6 @@ def cohort_statistics(
     if len(shape := tables.get("morphometrics", pd.DataFrame())) <= 2:
         return {}
     tested = {name: tables[name] for name in OUTCOMES if name in tables}
-    tested |= {
-        name: _with_basis_of_bite(tested[name], tables["joint_forces"]) for name in JOINT_STAGES if name in tested
-    }
     results = {
         "pca": _kept(store, "pca.component_tables", shape[["participant", *LENGTHS]], LENGTHS),
         "regressions": _kept(store, "regressions.regress_on_shape", tested),
@@ -83,17 +93,6 @@ def cohort_statistics(
         grouped = [(table.dropna(subset="group"), OUTCOMES[name]) for name, table in tested.items()]
         results["group_differences"] = _kept(store, "groups.group_tables", grouped, settings)
     return results
-
-
-def _with_basis_of_bite(joints: pd.DataFrame, forces: pd.DataFrame) -> pd.DataFrame:
-    """A joint under its own force rests on all that the force does. Under a constant load it does not."""
-    of_person = forces.drop_duplicates("participant").set_index("participant")
-    bitten = (
-        joints["participant"].mask(joints["load_case"] == "constant")
-        if "load_case" in joints
-        else joints["participant"]
-    )
-    return joints.assign(**{column: bitten.map(of_person[column]) for column in BASES if column in of_person})
 
 
 def _kept(store: Store, function: str, *arguments: object) -> Kept:

@@ -1,10 +1,18 @@
-"""Writing that leaves a whole file or none."""
+"""Writing that leaves a whole file or none, and loses nothing of the user's."""
 
 import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from tmjlab.errors import InputError
+
+
+def require_empty(folder: Path) -> None:
+    """It may be missing, or hold hidden files such as a file manager leaves."""
+    if folder.exists() and (not folder.is_dir() or any(not path.name.startswith(".") for path in folder.iterdir())):
+        raise InputError(f"{folder}: holds files already, and none is replaced. Choose a new or empty folder.")
 
 
 @contextmanager

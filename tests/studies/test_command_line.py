@@ -88,6 +88,7 @@ def test_each_stage_hands_its_forces_to_the_next(study):
     normaliser = nutrients["glucose_change_pct"] / nutrients["glucose_change_normalised_pct"]
     np.testing.assert_allclose(normaliser, nutrients["glucose_loaded_mass_share"].max())
     assert set(nutrients["joint_geometry"]) == {"generic"}
+    assert (set(bites["attachments"]), constant["attachments"].count()) == ({"estimated"}, 0)
     assert set(nutrients["site"]) == {"a"}
     assert table(study[0], "group_differences")["measure"][0] == "length_3d_mm"
 

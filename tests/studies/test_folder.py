@@ -81,7 +81,7 @@ def test_a_run_killed_as_it_publishes_leaves_nothing_that_looks_like_an_edit(tmp
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("thesis.docx", "", "did not write"),
+        ("thesis.docx", "", "holds files already"),
         ("study.json", '{"title": "mine"}', "another program's"),
         ("study.json", '{"format": "tmjlab study", "format_version": 3}', "newer tmjlab"),
     ],

@@ -78,6 +78,7 @@ def test_a_group_written_on_a_persons_first_row_holds_for_both_sides(tmp_path):
         ("1,left,control,1\n1,L,control,2\n2,left,case,2\n", "row 3: '1' already has a row"),
         ("1,left,control,1\n2,left,case,2\n3,left,case,2O\n", "row 4.*not a number"),
         ("1,left,control,1\n1,R.,control,2\n2,lefy,case,2\n", "side holds .'left', 'right', 'lefy'"),
+        ("1,left,control,1\n2,left,case,2\nMean,,case,2\n", "row 4: a total or a mean would count"),
         ("1,left,control,1 mm\n2,left,case,2 mm\n", "'1 mm' is not a number"),
         ("1,left,control,1\n2,left,Control.,2\n", "fewer than two groups"),
     ],
