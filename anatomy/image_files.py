@@ -7,13 +7,16 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import SimpleITK as sitk  # noqa: N813
 
+from anatomy.model import MAX_COORDINATE
 from tmjlab.errors import InputError
 
 MAX_VOXELS = 2**30
 MAX_IMAGE_BYTES = 2**31
 LEAST_SPACING_MM = 1e-6
+SFORM_TOLERANCE = 0.01  # 0.6° of shear, or 0.5% of scale
 # ITK's messages may quote the header, so none is passed on. One that quotes bytes fails to decode.
 ITK_ERRORS = (RuntimeError, UnicodeDecodeError)
 
@@ -26,9 +29,7 @@ def read_image(path: Path, least_slices: int = 2) -> sitk.Image:
         size = reader.GetSize()
         if len(size) < 3 or min(size[:3]) < least_slices or max(size[3:], default=1) > 1:
             raise InputError(f"{path.name}: not one 3D volume (its size is {size}). Export one 3D volume a file.")
-        geometry = *reader.GetOrigin(), *reader.GetSpacing(), *reader.GetDirection()
-        if not all(map(math.isfinite, geometry)) or min(reader.GetSpacing()[:3]) < LEAST_SPACING_MM:
-            raise InputError(f"{path.name}: its origin, spacing or axes are damaged. Export it again.")
+        _check_geometry(path, reader)
         components = reader.GetNumberOfComponents()
         check_size(path, size, components, sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent())
         # The NIfTI library fills what is missing with zeros, and says nothing.
@@ -46,6 +47,21 @@ def read_image(path: Path, least_slices: int = 2) -> sitk.Image:
     if image.GetDimension() > 3:
         image = image[(slice(None),) * 3 + (0,) * (image.GetDimension() - 3)]
     return image
+
+
+def _check_geometry(path: Path, header: sitk.ImageFileReader) -> None:
+    geometry = np.abs([*header.GetOrigin(), *header.GetSpacing(), *header.GetDirection()])
+    if not (geometry < MAX_COORDINATE).all() or min(header.GetSpacing()[:3]) < LEAST_SPACING_MM:
+        raise InputError(f"{path.name}: its origin, spacing or axes are damaged. Export it again.")
+    # ITK drops a NIfTI sform's shear, as from a tilted gantry, and its scale, with no more than a warning.
+    if header.HasMetaDataKey("srow_x") and header.GetMetaData("sform_code") != "0":
+        steps = np.array([header.GetMetaData(f"srow_{axis}").split()[:3] for axis in "xyz"], float)
+        sizes = np.array([header.GetMetaData(f"pixdim[{axis}]") for axis in (1, 2, 3)], float)
+        if not (np.abs(steps.T @ steps - np.diag(sizes**2)) <= SFORM_TOLERANCE * np.abs(np.outer(sizes, sizes))).all():
+            raise InputError(
+                f"{path.name}: its axes (sform) are sheared, or disagree with its voxels' size, so lengths would be "
+                "wrong. Export it as NRRD from the program that made it, or resample it to a square grid."
+            )
 
 
 def check_size(path: Path, size: Sequence[int], components: int, value_bytes: int) -> None:

@@ -8,11 +8,10 @@ import numpy as np
 import SimpleITK as sitk  # noqa: N813
 
 from anatomy.image_files import lacks_orientation, read_image, segment_names
-from anatomy.model import MAX_COORDINATE, Floats, Indices, Mask
+from anatomy.model import Floats, Indices, Mask
 from tmjlab.errors import InputError
 
 MAX_LABELS = 200
-SFORM_TOLERANCE = 0.01  # 0.6° of shear, or 0.5% of scale
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,6 @@ class Structure:
 def read_structure(path: Path, label: str | None, usual_name: re.Pattern[str] | None) -> Structure:
     """`label` is a name or a number, or several joined by +. Without it, a segment with the usual name is taken."""
     image = read_image(path)
-    _check_geometry(path, image)
     voxels = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)  # [k, j, i, layer]
     background = voxels.min()
     first, last = _labelled_box(path, voxels, background)
@@ -68,20 +66,6 @@ def read_structure(path: Path, label: str | None, usual_name: re.Pattern[str] | 
         mask |= layers[segment.layer] == segment.number
     steps = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
     return Structure(mask, image.GetOrigin() + steps @ first, steps, bool(cropped), tuple(notes))
-
-
-def _check_geometry(path: Path, image: sitk.Image) -> None:
-    if not (np.abs([*image.GetOrigin(), *image.GetSpacing(), *image.GetDirection()]) < MAX_COORDINATE).all():
-        raise InputError(f"{path.name}: damaged (its origin or its voxels' size is absurd). Export or copy it again.")
-    # ITK drops a NIfTI sform's shear, as from a tilted gantry, and its scale, with no more than a warning.
-    if image.HasMetaDataKey("srow_x") and image.GetMetaData("sform_code") != "0":
-        steps = np.array([image.GetMetaData(f"srow_{axis}").split()[:3] for axis in "xyz"], float)
-        sizes = np.array([image.GetMetaData(f"pixdim[{axis}]") for axis in (1, 2, 3)], float)
-        if not (np.abs(steps.T @ steps - np.diag(sizes**2)) <= SFORM_TOLERANCE * np.abs(np.outer(sizes, sizes))).all():
-            raise InputError(
-                f"{path.name}: its axes (sform) are sheared, or disagree with its voxels' size, so lengths would be "
-                "wrong. Export it as NRRD from the program that made it, or resample it to a square grid."
-            )
 
 
 def _labelled_box(path: Path, voxels: Indices, background: float) -> tuple[Indices, Indices]:

@@ -1,51 +1,46 @@
-"""Segmentation with the default training, on `hippocampus` MRI or on `generated` joints; and `displacement`.
+"""Segmentation of `hippocampus` MRI or `generated` joints: mri_accuracy.py DATA EPOCHS VARIANT...
 
-The disc alone is learnt and scored, as in TISC's paper. A CPU would take hours.
+The disc alone is learnt and scored, as in TISC's paper. Each variant is compared with the first.
 """
 
 import sys
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy import stats
-from timing import in_parallel, public_data, require_gpu, table
+from timing import in_parallel, public_data, table
 
 from segmentation.datasets import read_dataset
 from segmentation.generated.files import write_generated
-from segmentation.joint_pairs import read_joint_pairs
 from segmentation.labelled import Dataset
 from segmentation.metrics import score_masks
 from segmentation.prediction import segment
 from segmentation.settings import PLAIN, SegmentationSettings
 from segmentation.training import train
-from studies.mri_displacement import train_displacement_into
 
-GENERATED, PATIENTS, TRAINING_PATIENTS = Path("mri-patients"), 24, 16
-PARTS = {
-    "Plain U-Net": PLAIN,
-    "Plain U-Net, another seed": PLAIN | {"seed": 1},
-    "TISC (the default)": {},
-    "TISC, another seed": {"seed": 1},
-}
-MORE = {
-    "Anchoring alone": {"refinement": False},
-    "Anchoring on one slice": {"neighbours": False, "refinement": False},
-    "Refinement alone": {"anchoring": False},
-    "TISC without MOL": {"use_mol": False},
-    "Plain DynUNet": PLAIN | {"backbone": "dynunet"},
-    "TISC on DynUNet": {"backbone": "dynunet"},
-    "Plain SwinUNETR": PLAIN | {"backbone": "swinunetr"},
-    "TISC on SwinUNETR": {"backbone": "swinunetr"},
-    "UNETR": {"backbone": "unetr"},
-    "The U-Net of Nozawa et al.": {"backbone": "two-hospital"},
+PATIENTS, TRAINING_PATIENTS, TRAINING_VOLUMES = 24, 16, 100
+VARIANTS: dict[str, tuple[str, dict[str, object]]] = {
+    "plain": ("Plain U-Net", PLAIN),
+    "tisc": ("TISC", {}),
+    "anchoring": ("With anchoring", {"refinement": False}),
+    "refinement": ("With refinement", {"anchoring": False}),
+    "one-slice": ("With anchoring on one slice", {"neighbours": False, "refinement": False}),
+    "no-mol": ("TISC without MOL", {"use_mol": False}),
+    "other-seed": ("Plain U-Net, another seed", PLAIN | {"seed": 1}),
+    **{name: (f"`{name}`", {"backbone": name}) for name in ("dynunet", "swinunetr", "unetr", "two-hospital")},
 }
 
 
-def generated() -> Path:
-    if not GENERATED.exists():
-        write_generated(GENERATED, PATIENTS, 1)
-    return GENERATED
+def split(data: str) -> tuple[Dataset, Dataset]:
+    if data == "hippocampus":
+        whole, count = read_dataset(public_data() / "hippocampus"), TRAINING_VOLUMES
+    else:
+        with TemporaryDirectory(dir=".") as folder:
+            write_generated(Path(folder), PATIENTS, 1)
+            whole, count = read_dataset(Path(folder), classes=["disc", "other", "other"]), 4 * TRAINING_PATIENTS
+    return replace(whole, scans=whole.scans[:count]), replace(whole, scans=whole.scans[count:])
 
 
 def scored(training: Dataset, test: Dataset, changes: dict[str, object]) -> np.ndarray:
@@ -56,12 +51,12 @@ def scored(training: Dataset, test: Dataset, changes: dict[str, object]) -> np.n
     return np.array([(each.dice, each.cldice, each.hd95_mm) for each in scores]).T
 
 
-def compare(whole: Dataset, count: int, variants: dict[str, dict[str, object]]) -> None:
-    training, test = replace(whole, scans=whole.scans[:count]), replace(whole, scans=whole.scans[count:])
+def main(data: str, epochs: str, *names: str) -> None:
+    (training, test), variants = split(data), dict(VARIANTS[name] for name in names)
     patients = np.array([scan.patient for scan in test.scans])
     assert not {scan.patient for scan in training.scans} & set(patients)
-    slowest_first = list(variants.values())[::-1]
-    results, rows = in_parallel(lambda changes: scored(training, test, changes), slowest_first)[::-1], []
+    results = in_parallel(lambda changes: scored(training, test, changes | {"epochs": epochs}), [*variants.values()])
+    rows = []
     for name, (dice, cldice, hd95_mm) in zip(variants, results, strict=True):
         against = ""
         if rows:
@@ -73,26 +68,5 @@ def compare(whole: Dataset, count: int, variants: dict[str, dict[str, object]]) 
     table(("Network", "Mean Dice (least)", "Against the first row", "clDice", "HD95 (mm)"), rows)
 
 
-def displacement() -> None:
-    settings = SegmentationSettings()
-    joints = read_joint_pairs(generated(), settings, GENERATED / "labels")
-    scores = train_displacement_into(Path("displacement"), joints, settings, generated=True)
-    print(f"{len(joints)} joints, of which {sum(each.displaced for each in joints)} are displaced.\n")
-    table(
-        ("Inputs", "Out-of-fold AUROC (95% CI)"),
-        (
-            (f"`{row.inputs}`", f"{row.auroc:.2f} ({row.ci_low:.2f} to {row.ci_high:.2f})")
-            for row in scores.itertuples()
-        ),
-    )
-
-
 if __name__ == "__main__":
-    require_gpu()
-    match sys.argv[1]:
-        case "hippocampus":
-            compare(read_dataset(public_data() / "hippocampus"), 100, PARTS)
-        case "generated":
-            compare(read_dataset(generated(), classes=["disc", "other", "other"]), 4 * TRAINING_PATIENTS, PARTS | MORE)
-        case "displacement":
-            displacement()
+    main(*sys.argv[1:])

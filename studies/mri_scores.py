@@ -196,8 +196,12 @@ class _Truth:
         self._traced = np.ones_like(shown)
         if shown.any() and self._looked_at.all():  # an ignore label says for itself what was not traced
             self._traced = traced_slices(shown, self.labels.spacing_mm[0], scoring.tracing)
+        # One unbroken run may be all of a narrow disc, and leaving out what lies beside it would flatter the mask.
+        unbroken = np.flatnonzero(shown)
+        may_be_whole = len(unbroken) > 1 and np.ptp(unbroken) + 1 == len(unbroken)
+        self._counted = self._traced | (may_be_whole and not scoring.labelled_slices)
         # Slices that stand apart make no surface in space.
-        self._by_slice = scoring.labelled_slices or not (self._traced[1:] & self._traced[:-1]).any()
+        self._by_slice = scoring.labelled_slices or not (self._counted[1:] & self._counted[:-1]).any()
 
     def _predicted(self, path: Path, names: LabelNames) -> Mask:
         labels = read_labels(path, names).on_grid_of(self.labels)
@@ -223,7 +227,7 @@ class _Truth:
             drawn = self._predicted(path, names) & self._looked_at if path else drawn
         except InputError as error:
             status, message = "failed", about(path, error)
-        predicted, scaled = drawn & self._traced[:, None, None], not is_picture(self.labels)
+        predicted, scaled = drawn & self._counted[:, None, None], not is_picture(self.labels)
         spacing = self.labels.spacing_mm * (1 if scaled else scoring.pixel_mm or 1)
         scores = (score_labelled_slices if self._by_slice else score_masks)(predicted, self._mask, spacing)
         caption = f"Dice {scores.dice:.2f}, IoU {scores.iou:.2f}"
@@ -238,6 +242,7 @@ class _Truth:
             "true_slices": int(self._mask.any(axis=(1, 2)).sum()),
             "predicted_slices": int(drawn.any(axis=(1, 2)).sum()),
             "partly_traced": not self._traced.all(),
+            "slices_left_out": int((~self._counted).sum()),
             "beyond_partial_tracing": bool(drawn[~self._traced].any()),
             "status": status,
             "message": message,
@@ -252,7 +257,10 @@ def _notes(scores: pd.DataFrame, methods: int) -> list[str]:
         "are of several labels together (--label picks one)": scores["true_labels"].str.contains("+", regex=False),
         "are of pictures, which have no distances without --pixel-mm": scores["dice"].notna()
         & scores["assd_mm"].isna(),
-        "leave out slices that seem untraced (--all-slices counts them)": scores["partly_traced"],
+        "leave out slices that seem untraced (--all-slices counts them)": scores["slices_left_out"] > 0,
+        "count errors beside a narrow true disc (if only its middle was traced, give --labelled-slices)": (
+            scores["beyond_partial_tracing"] & (scores["slices_left_out"] == 0)
+        ),
         "name no patient, so each is tested as one": (scores["patient"] == scores["case"]) & (methods > 1),
     }
     return [f"{rows.sum()} of {len(scores)} scores {what}." for what, rows in applies.items() if rows.any()]

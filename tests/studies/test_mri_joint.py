@@ -186,7 +186,7 @@ def test_a_bone_is_not_scored_as_the_disc(data, tmp_path):
 
 
 @pytest.mark.parametrize(("traced", "by_slice"), [([4], True), ([2, 4, 6], True), ([3, 4, 5], False)])
-def test_untraced_slices_are_left_out_of_a_score(tmp_path, traced, by_slice):
+def test_untraced_slices_are_left_out_of_a_score_unless_the_disc_may_be_whole(tmp_path, traced, by_slice):
     """Seven slices of a bar are predicted, a fifth too short."""
     predicted, true = np.zeros((2, 9, 20, 30), bool)
     predicted[1:8, 5:15, 5:21], true[traced, 5:15, 5:25] = True, True
@@ -198,7 +198,8 @@ def test_untraced_slices_are_left_out_of_a_score(tmp_path, traced, by_slice):
         assert tmjlab("mri", "evaluate", *files, *options, "-o", tmp_path / f"out{options}") == 0
         return pd.read_csv(tmp_path / f"out{options}" / "scores.csv").iloc[0]
 
-    default = scored()
-    assert (default["dice"], default["partly_traced"]) == (pytest.approx(2 * 16 / (16 + 20)), True)
-    assert (default["assd_mm"] == scored("--labelled-slices")["assd_mm"]) == by_slice
-    assert scored("--all-slices")["dice"] == pytest.approx(2 * 16 * len(traced) / (7 * 16 + 20 * len(traced)))
+    default, alone, whole = scored(), scored("--labelled-slices"), scored("--all-slices")
+    assert alone["dice"] == pytest.approx(2 * 16 / (16 + 20))
+    assert whole["dice"] == pytest.approx(2 * 16 * len(traced) / (7 * 16 + 20 * len(traced)))
+    assert default["partly_traced"]
+    assert default[["dice", "assd_mm"]].equals((alone if by_slice else whole)[["dice", "assd_mm"]])
