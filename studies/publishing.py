@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import batched
 from pathlib import Path
 
 import pandas as pd
@@ -24,6 +25,7 @@ from tmjlab.tables import write_table
 
 # Imported only by whoever writes a page, since drawing takes a second to load.
 COHORT_PAGE, PERSON_PAGE = "studies.report.page", "studies.report.person"
+PAGES_PER_JOB = 20  # which cost as much as the imports of one more process
 CLASSIFIER_ROWS = ("predictions", "saliency_regions", "saliency_people")
 PAGE_ROWS = ("status", "checks", "morphometrics", "joint_forces", "muscle_forces", "contact", "nutrients", "mri")
 
@@ -83,19 +85,21 @@ def _kept_pages(pages: Sequence[_Page], store: Store, workers: Pool) -> dict[tup
     kept = {page.owner: found for page in pages if (found := store.find(page.key))}
     if waiting := [page for page in pages if page.owner not in kept]:
         with progress_bar("Pages", len(waiting)) as advance:
-            for page, crash in run_jobs(partial(_keep_page, store), waiting, workers):
-                if not (found := store.find(page.key)):
-                    whose = page.owner[0] or "the cohort"
-                    raise SolverError(f"The page of {whose} was not written. {(crash or Crash()).cause}")
-                kept[page.owner] = found
-                advance()
+            for batch, crash in run_jobs(partial(_keep_pages, store), list(batched(waiting, PAGES_PER_JOB)), workers):
+                for page in batch:
+                    if not (found := store.find(page.key)):
+                        whose = page.owner[0] or "the cohort"
+                        raise SolverError(f"The page of {whose} was not written. {(crash or Crash()).cause}")
+                    kept[page.owner] = found
+                    advance()
     return kept
 
 
-def _keep_page(store: Store, page: _Page) -> None:
-    with store.adding(page.key) as draft:
-        page.write(draft.files)
-        require_code(page.code, page.module)
+def _keep_pages(store: Store, pages: Sequence[_Page]) -> None:
+    for page in pages:
+        with store.adding(page.key) as draft:
+            page.write(draft.files)
+            require_code(page.code, page.module)
 
 
 def _cohort_page(contents: Contents, tables: Mapping[str, pd.DataFrame], written: Path) -> _Page:
