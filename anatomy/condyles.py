@@ -29,10 +29,10 @@ def smooth_condyle(jaw: Surface, top_mm: Floats, notch_mm: Floats, settings: Ana
     origin = top_mm - (*HALF_BOX_MM, depth)
     nx, ny, nz = (int(size / spacing) + 1 for size in (*np.multiply(HALF_BOX_MM, 2), depth + FILTER_BORDER_MM))
     fine = occupancy(jaw, origin_mm=origin - spacing / 4, spacing_mm=spacing / 2, shape=(2 * nx, 2 * ny, 2 * nz))
-    share = fine.view(np.uint8)
-    share = share[::2] + share[1::2]
-    share = share[:, ::2] + share[:, 1::2]
-    share = (share[..., ::2] + share[..., 1::2]) / np.float32(8)
+    counts = fine.view(np.uint8)
+    counts = counts[::2] + counts[1::2]
+    counts = counts[:, ::2] + counts[:, 1::2]
+    share = (counts[..., ::2] + counts[..., 1::2]) / np.float32(8)
 
     sigma = settings.condyle_smoothing_mm / spacing
     blurred = _blurred(share, sigma)

@@ -84,10 +84,10 @@ def lacks_orientation(path: Path, image: sitk.Image) -> bool:
 def segment_names(image: sitk.Image) -> dict[tuple[str, str], str]:
     """What 3D Slicer calls each segment, by its layer and the value of its voxels."""
     # SimpleITK lists a key that is not UTF-8, but cannot look it up.
-    tags = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.isascii()}
-    names = {}
+    tags: dict[str, str] = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.isascii()}
+    names: dict[tuple[str, str], str] = {}
     for key, name in tags.items():
         if found := re.fullmatch(r"(Segment(\d+))_Name", key):
             # Before Slicer 4.11 each segment had a layer to itself, and the value 1.
-            names[tags.get(f"{found[1]}_Layer", found[2]), tags.get(f"{found[1]}_LabelValue", "1")] = name
+            names[tags.get(f"{found[1]}_Layer", str(found[2])), tags.get(f"{found[1]}_LabelValue", "1")] = name
     return names

@@ -1,11 +1,11 @@
 """The classifier's speed: a `step` against plain PyTorch, its `commands`, and a whole cohort on a `gpu`."""
 
-import shutil
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from planted_cohorts import make_cohort
 from threadpoolctl import threadpool_limits
@@ -93,14 +93,16 @@ def commands() -> None:
 
 def gpu() -> None:
     require_gpu()
-    jaws, rows = cohort(104, 7300), []
-    time_command("measure", jaws, "-o", output("measured", 104))
-    for device, name in (("cuda", "GPU"), ("cpu", "CPU")):
-        settings, out = Path(f"{device}.toml"), output("classify train", 104, device)
-        settings.write_text(f'[classifier]\ndevice = "{device}"\nshuffled_control = false\n')
-        shutil.copytree(output("measured", 104), out)
-        rows.append((name, time_command("classify", "train", jaws, "--settings", settings, "-o", out)))
-    table(("Networks on the", "Ten folds, the final fit, all maps and the report"), rows)
+    jaws, settings, out = cohort(104, 7300), Path("unshuffled.toml"), output("classify train", 104, "gpu")
+    settings.write_text("[classifier]\nshuffled_control = false\n")
+    time_command("measure", jaws, "-o", out)
+    cost = time_command("classify", "train", jaws, "--settings", settings, "-o", out)
+    auc = pd.read_csv(out / "classifier_performance.csv").set_index("model")["auc"]
+    table(
+        ("Job", "Time", "Core-seconds"),
+        [("Ten folds, the final fit, all maps and the report", cost, round(cost.core_s))],
+    )
+    print(f"The AUC is {auc['network']:.2f}, and that of size alone {auc['size alone']:.2f}.")
 
 
 if __name__ == "__main__":

@@ -25,9 +25,9 @@ DOCS = SCRIPTS.parent / "docs"
 BLOCK = re.compile(r"^<!-- benchmark: (?P<name>.+?) -->\n(?P<figures>.*?)^<!-- end -->$", re.MULTILINE | re.DOTALL)
 
 
-def listed(docs: Path = DOCS) -> dict[str, Path]:
+def listed() -> dict[str, Path]:
     """Each benchmark, with its arguments, and its page."""
-    return {block["name"]: page for page in sorted(docs.glob("*.md")) for block in BLOCK.finditer(page.read_text())}
+    return {block["name"]: page for page in sorted(DOCS.glob("*.md")) for block in BLOCK.finditer(page.read_text())}
 
 
 def hardware() -> str:
@@ -37,14 +37,15 @@ def hardware() -> str:
     return ", ".join([names[0], f"{len(names)} cores", *gpus[:1]])
 
 
-def record(page: Path, name: str, figures: str) -> None:
+def record(name: str, figures: str) -> None:
     stamp = f"`./run python benchmarks/rerun.py {shlex.quote(name)}`: {__version__}, {date.today()}, {hardware()}"
     block = f"<!-- benchmark: {name} -->\n\n{figures.strip()}\n\n<sub>{stamp}</sub>\n\n<!-- end -->"
     with FileLock(Path(tempfile.gettempdir(), "tmjlab-benchmarks.lock")):  # several reruns may share a page
+        page = listed()[name]
         page.write_text(BLOCK.sub(lambda old: block if old["name"] == name else old[0], page.read_text()))
 
 
-def rerun(name: str, page: Path, scratch: Path) -> int:
+def rerun(name: str, scratch: Path) -> int:
     script, *arguments = shlex.split(name)
     print(f"== {name}", file=sys.stderr, flush=True)
     begun = time.perf_counter()
@@ -54,7 +55,7 @@ def rerun(name: str, page: Path, scratch: Path) -> int:
     outcome = {0: "recorded", SKIPPED: "skipped"}.get(done.returncode, "FAILED")
     print(f"{done.stdout}== {name}: {outcome} after {time.perf_counter() - begun:.0f} s", flush=True)
     if done.returncode == 0:
-        record(page, name, done.stdout)
+        record(name, done.stdout)
     return done.returncode
 
 
@@ -73,7 +74,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="tmjlab-benchmarks-") as temporary:
         scratch = given.scratch or Path(temporary)
         scratch.mkdir(parents=True, exist_ok=True)
-        if failed := [name for name in chosen if rerun(name, pages[name], scratch) not in (0, SKIPPED)]:
+        if failed := [name for name in chosen if rerun(name, scratch) not in (0, SKIPPED)]:
             raise SystemExit(f"Failed: {', '.join(failed)}")
 
 

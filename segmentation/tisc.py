@@ -128,8 +128,8 @@ class Tisc(nn.Module):
 
 
 def _onto_grid(maps: Tensor, size: tuple[int, ...]) -> Tensor:
-    """SwinUNETR's bottleneck is coarser than the tokens, and interpolation would skip most of them."""
-    return maps if maps.shape[2:] == size else functional.adaptive_avg_pool2d(maps, (size[0], size[1]))
+    """SwinUNETR's bottleneck is coarser than the tokens, by a whole factor, and interpolation would skip most of them."""
+    return maps if maps.shape[2:] == size else functional.avg_pool2d(maps, maps.shape[2] // size[0])
 
 
 def _cross_entropy(logits: Tensor, targets: Tensor, known: Tensor) -> Tensor:

@@ -126,7 +126,7 @@ def _shares_of(person: Participant, ranges: Mapping[str, Range], options: SweepS
     """
     shares = unit_samples(options.samples, len(ranges), options.seed)
     order = np.random.default_rng([options.seed, zlib.crc32(person.name.encode())]).permutation(options.samples)
-    return np.where([each.personal for each in ranges.values()], shares[order], shares)
+    return np.where([bool(each.personal) for each in ranges.values()], shares[order], shares)
 
 
 def _carried(joint: pd.DataFrame) -> dict[str, Any]:

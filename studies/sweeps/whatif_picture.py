@@ -32,7 +32,7 @@ def draw_what_if(joint_cases: Sequence[JointCase], target: Path) -> None:
     pressed = [each for each in bitten if "contact_area_mm2" in each.row]
     fed = [each for each in pressed if "glucose_change_pct" in each.row]
     peak_mpa = max((each.contact.disc.lower_pressure_mpa.max() for each in pressed), default=1)
-    pressure = ScalarMappable(Normalize(0, peak_mpa), "YlOrRd")
+    pressure = ScalarMappable(Normalize(0, float(peak_mpa)), "YlOrRd")
     glucose = ScalarMappable(Normalize(0, bitten[0].settings.nutrients.glucose_surface_mmol_l), "viridis")
     rows = 1 + 2 * bool(pressed)
     with figure(target, 12, 2.6 * rows + 1.2) as canvas:
