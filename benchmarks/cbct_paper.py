@@ -1,4 +1,4 @@
-"""The paper's preset at full size, which is the default on a GPU: a short training, and sampling with the copy check."""
+"""The paper's preset at full size, the default on a GPU: a short training, and sampling with the copy check."""
 
 import tempfile
 from pathlib import Path
@@ -25,7 +25,5 @@ if __name__ == "__main__":
     size = f"{run.settings.batch_size} slices of {run.settings.image_px} pixels"
     rows = [(f"{STEPS} steps of {size}, with loading, two checkpoints and saving", training)]
     table(("Job", "Time"), [*rows, (f"{SAMPLES} samples, with loading and the copy check", sampling)])
-    print(
-        f"The mean loss is {losses.iloc[0]:.3f} in the first half of the steps, and {losses.iloc[-1]:.3f} in the second."
-    )
+    print("The mean loss is {:.3f} in the first half of the steps, and {:.3f} in the second.".format(*losses))
     print(f"The GPU's memory peaks at {torch.cuda.max_memory_reserved() / 1e9:.0f} GB.")

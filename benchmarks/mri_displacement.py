@@ -1,4 +1,4 @@
-"""`tmjlab mri displacement train` with its defaults and the true masks, on generated joints. A CPU would take an hour."""
+"""`tmjlab mri displacement train` with its defaults and the true masks, on generated joints."""
 
 import tempfile
 from pathlib import Path

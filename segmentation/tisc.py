@@ -128,7 +128,7 @@ class Tisc(nn.Module):
 
 
 def _onto_grid(maps: Tensor, size: tuple[int, ...]) -> Tensor:
-    """SwinUNETR's bottleneck is coarser than the tokens, by a whole factor, and interpolation would skip most of them."""
+    """SwinUNETR's bottleneck is a whole number of times coarser than the tokens. Interpolation would skip most."""
     return maps if maps.shape[2:] == size else functional.avg_pool2d(maps, maps.shape[2] // size[0])
 
 
