@@ -59,18 +59,19 @@ def load_encoder(name: str, device: torch.device, mixed_precision: bool = True) 
     path = Path(name)
     if path.is_file() and path.suffix != ".safetensors":
         raise InputError(f"{name}: a pickle could run code. Convert it to safetensors, as docs/mri.md shows.")
-    file = "model.pth" if name == MEDDINO and not path.exists() else DINO_WEIGHTS
-    weights = path if path.is_file() else model_file(name, file)
-    if file != DINO_WEIGHTS or (path.exists() and not (path / "config.json").exists()):
+    pickled = name == MEDDINO and not path.exists()
+    weights = path if path.is_file() else model_file(name, "model.pth" if pickled else DINO_WEIGHTS)
+    source = path.parent if path.name == DINO_WEIGHTS else name
+    if pickled or (path.exists() and not Path(source, "config.json").exists()):
         try:
-            network, patch_px, channels = _dinov3_network(weights, pickled=file != DINO_WEIGHTS)
+            network, patch_px, channels = _dinov3_network(weights, pickled)
         except (ValueError, KeyError, RuntimeError, pickle.UnpicklingError, safetensors.SafetensorError) as error:
             raise InputError(
                 f"{name}: not the weights of a DINOv3 or MedDINOv3 ({str(error).splitlines()[0][:160]}). "
                 "Download them again, or choose another encoder."
             ) from error
     else:
-        hub = load_dino(name)
+        hub = load_dino(source)
         network, patch_px, channels = hub, hub.config.patch_size, hub.config.hidden_size
     network.to(device).eval().requires_grad_(False)
     if mixed_precision and has_bfloat16(device):

@@ -183,6 +183,7 @@ def test_a_checkpoint_in_meddinov3s_layout_gives_the_tokens_of_transformers_dino
 
     images = torch.randn(3, 1, 48, 32)
     encoders = [load_encoder(str(path), CPU, mixed_precision=False) for path in (tmp_path, tmp_path / "hub")]
+    assert load_encoder(str(tmp_path / "hub" / "model.safetensors"), CPU).card.sha256 == encoders[1].card.sha256
     own, hub = (each.features(images, 16, range(3), neighbours=False) for each in encoders)
     assert own.shape == (3, 128, 3, 2)
     torch.testing.assert_close(own, hub, atol=2e-3, rtol=2e-3)
