@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import cbct_cohort
 import torch
-from timing import skip, table
+from timing import require_gpu, table
 
 from cbct_synthesis.evaluation import REAL, evaluate_samples
 from cbct_synthesis.folders import GENERATED, read_samples, read_slices, write_sheet
@@ -43,8 +43,8 @@ def main() -> None:
     parser.add_argument("--steps", type=int, help="by default the preset's")
     parser.add_argument("--samples", type=int, default=240)
     given, on_gpu = parser.parse_args(), torch.cuda.is_available()
-    if given.preset == "paper" and not on_gpu:
-        skip("the paper's preset needs a GPU")
+    if given.preset == "paper":
+        require_gpu()
     chosen = {"preset": given.preset} | ({"steps": given.steps} if given.steps else {})
     slices, sheet, withheld = cbct_cohort.slices(), Path(f"cbct_{given.preset}.jpg"), []
     with TemporaryDirectory(dir=".") as work:

@@ -8,7 +8,8 @@ import pandas as pd
 from anatomy.volumes import volume_name
 from segmentation.crops import is_picture_file
 from tmjlab.errors import InputError, listing
-from tmjlab.tables import MISSING_NUMBERS, column_key, read_table
+from tmjlab.tables import MISSING_NUMBERS, read_table
+from tmjlab.text import column_key
 
 TABLE_NAMES = ("cases.csv", "cases.xlsx", "cases.tsv")
 SYNONYMS = {

@@ -14,7 +14,7 @@ from segmentation.labelled import IGNORED
 from segmentation.settings import CLASSES, ClassName
 from tmjlab.errors import InputError
 from tmjlab.files import write_text
-from tmjlab.tables import column_key, read_text
+from tmjlab.text import column_key, read_text
 
 PATTERNS: dict[ClassName, str] = {
     "disc": r"(^|_)(tmj)?dis[ck](s|us)?(_|$)",

@@ -12,7 +12,8 @@ from anatomy.model import SIDES, Side
 from studies.folder import StudyRecord, participant_folder, read_record
 from studies.report.findings import saliency_doubt
 from tmjlab.errors import InputError
-from tmjlab.tables import read_table, read_text
+from tmjlab.tables import read_table
+from tmjlab.text import read_text
 
 if TYPE_CHECKING:
     from studies.viewer.window import Person, View

@@ -21,7 +21,7 @@ from studies.inference.settings import StatisticsSettings
 from studies.sweeps.settings import SweepSettings
 from tmjlab.errors import InputError
 from tmjlab.settings import Settings, constant, list_constants
-from tmjlab.tables import read_text
+from tmjlab.text import read_text
 
 # As a word processor or a European hand writes them. 1,250 could be either number, and so stays an error.
 CURLY_QUOTED = re.compile(r"([=,\[] *)[“„‘]([^“”‘’\n]*)[”“’]")

@@ -3,7 +3,7 @@
 from pydantic import field_validator
 
 from tmjlab.settings import Settings, constant
-from tmjlab.tables import column_key
+from tmjlab.text import column_key
 
 
 class StatisticsSettings(Settings):
