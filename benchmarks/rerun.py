@@ -19,6 +19,7 @@ from filelock import FileLock
 from timing import SKIPPED
 
 from tmjlab import __version__
+from tmjlab.files import write_text
 
 SCRIPTS = Path(__file__).resolve().parent
 DOCS = SCRIPTS.parent / "docs"
@@ -27,7 +28,8 @@ BLOCK = re.compile(r"^<!-- benchmark: (?P<name>.+?) -->\n(?P<figures>.*?)^<!-- e
 
 def listed() -> dict[str, Path]:
     """Each benchmark, with its arguments, and its page."""
-    return {block["name"]: page for page in sorted(DOCS.glob("*.md")) for block in BLOCK.finditer(page.read_text())}
+    pages = sorted(DOCS.glob("*.md"))
+    return {block["name"]: page for page in pages for block in BLOCK.finditer(page.read_text("utf-8"))}
 
 
 def hardware() -> str:
@@ -42,7 +44,7 @@ def record(name: str, figures: str) -> None:
     block = f"<!-- benchmark: {name} -->\n\n{figures.strip()}\n\n<sub>{stamp}</sub>\n\n<!-- end -->"
     with FileLock(Path(tempfile.gettempdir(), "tmjlab-benchmarks.lock")):  # several reruns may share a page
         page = listed()[name]
-        page.write_text(BLOCK.sub(lambda old: block if old["name"] == name else old[0], page.read_text()))
+        write_text(page, BLOCK.sub(lambda old: block if old["name"] == name else old[0], page.read_text("utf-8")))
 
 
 def rerun(name: str, scratch: Path) -> int:

@@ -62,7 +62,8 @@ def write_feb(problem: ContactProblem, forces_n: Sequence[Floats], settings: Sol
 
 def read_calculix(path: Path) -> tuple[list[float], list[float]]:
     """The condyle's travel (mm) and the disc's energy (mJ) after each step, from the `.dat` of an exported deck."""
-    tables = re.findall(r"^ *(displacements|total internal energy).*\n\s*\n.* (\S+)$", path.read_text(), re.MULTILINE)
+    printed = path.read_text(encoding="utf-8")
+    tables = re.findall(r"^ *(displacements|total internal energy).*\n\s*\n.* (\S+)$", printed, re.MULTILINE)
     travel_mm = [float(value) for heading, value in tables if heading == "displacements"]
     return travel_mm, [float(value) for heading, value in tables if heading != "displacements"]
 

@@ -1,3 +1,4 @@
+import locale
 import shutil
 import sys
 from pathlib import Path
@@ -7,6 +8,14 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=25)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _same_locale_for_each_test():
+    """ITK's DICOM writer leaves the process in the C locale, where later tests would read text as ASCII."""
+    before = locale.setlocale(locale.LC_ALL)
+    yield
+    locale.setlocale(locale.LC_ALL, before)
 
 
 @pytest.fixture(scope="session")
