@@ -1,6 +1,7 @@
 """The columns that describe a person, read the same way in any table."""
 
 import difflib
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -13,6 +14,10 @@ SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
 SUMMARIES = ("total", "sum", "mean", "average", "median")
 ANSWERS = dict.fromkeys(("1", "1.0", "yes", "y", "true", "x"), True)
 ANSWERS |= dict.fromkeys(("0", "0.0", "no", "n", "false"), False)
+# Columns whose numbers are names: site 2 does not lie between sites 1 and 3.
+CODED = re.compile(
+    r"(study_|scan_)?(site|cent(re|er)|hospital|clinic|scanner|rater|operator|ethnicity|race)(_no|_number)?|.+_(id|code)"
+)
 
 
 def plain(cells: pd.Series) -> pd.Series:
@@ -84,9 +89,14 @@ def describe_people(table: Table, settings: StatisticsSettings, problems: list[s
         if covariate not in cells:
             problems.append(f"{name}: there is no column {covariate!r} to adjust for. Add it, or drop the covariate.")
         elif covariate not in people:
-            numeric = table.holds_numbers(covariate)
-            people[covariate] = numbers_of(table, covariate, problems) if numeric else categories(cells[covariate])
+            people[covariate] = _covariate(table, covariate, problems)
     return people
+
+
+def _covariate(table: Table, column: str, problems: list[str]) -> pd.Series:
+    if CODED.fullmatch(column):
+        return categories(table.cells[column].str.replace(r"^(\d+)[.,]0$", r"\1", regex=True))
+    return numbers_of(table, column, problems) if table.holds_numbers(column) else categories(table.cells[column])
 
 
 def _misspells_control(group: str) -> bool:

@@ -5,6 +5,7 @@ from scipy import stats
 
 from anatomy.model import LENGTHS
 from studies.inference.balance import imbalance_warnings
+from studies.inference.groups import group_tables
 from studies.inference.pca import component_tables
 from studies.inference.regressions import regress_on_shape
 from studies.inference.settings import StatisticsSettings
@@ -62,6 +63,20 @@ def test_groups_that_differ_in_sex_or_age_are_pointed_out():
 def read(tmp_path, text):
     (tmp_path / "table.csv").write_text(text)
     return read_measurements(tmp_path / "table.csv", StatisticsSettings())
+
+
+@pytest.mark.parametrize("heading", ["site", "Centre", "Scanner ID", "smoking_code"])
+def test_numbered_sites_are_categories_and_make_no_difference_between_groups(tmp_path, heading):
+    """Site 2 reads 6 more, and scanned most of the cases. A slope over the numbers would blame the groups."""
+    counts = {(1, "control"): 8, (1, "tmd"): 2, (2, "control"): 2, (2, "tmd"): 8, (3, "control"): 8, (3, "tmd"): 2}
+    people = [(group, site, n % 2) for (site, group), count in counts.items() for n in range(count)]
+    rows = [f"{n},{group},{site:.{odd}f},{6 * (site == 2) + odd}" for n, (group, site, odd) in enumerate(people)]
+    (path := tmp_path / "table.csv").write_text("\n".join([f"participant,group,{heading},x", *rows, "30,tmd,,99"]))
+    settings = StatisticsSettings(covariates=[heading])
+    tables = group_tables([(read_measurements(path, settings).table, ["x"])], settings)
+    assert tables["group_differences"][["estimate", "people"]].iloc[0].tolist() == pytest.approx([0, 30], abs=1e-6)
+    effects = tables["covariate_effects"].set_index("contrast")["estimate"].to_dict()
+    assert effects == pytest.approx({"2 - 1": 6, "3 - 1": 0}, abs=1e-6)
 
 
 def test_a_group_written_on_a_persons_first_row_holds_for_both_sides(tmp_path):
