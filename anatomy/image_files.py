@@ -1,4 +1,4 @@
-"""Opening a NIfTI or NRRD file, within limits of size."""
+"""Opening a NIfTI, NRRD or MHA file, within limits of size."""
 
 import gzip
 import math
@@ -15,6 +15,7 @@ from tmjlab.errors import InputError
 
 MAX_VOXELS = 2**30
 MAX_IMAGE_BYTES = 2**31
+HEADER_BYTES = 2**16
 LEAST_SPACING_MM = 1e-6
 SFORM_TOLERANCE = 0.01  # 0.6° of shear, or 0.5% of scale
 # ITK's messages may quote the header, so none is passed on. One that quotes bytes fails to decode.
@@ -25,6 +26,7 @@ def read_image(path: Path, least_slices: int = 2) -> sitk.Image:
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     try:
+        _check_dimensions(path)
         reader.ReadImageInformation()
         size = reader.GetSize()
         if len(size) < 3 or min(size[:3]) < least_slices or max(size[3:], default=1) > 1:
@@ -47,6 +49,15 @@ def read_image(path: Path, least_slices: int = 2) -> sitk.Image:
     if image.GetDimension() > 3:
         image = image[(slice(None),) * 3 + (0,) * (image.GetDimension() - 3)]
     return image
+
+
+def _check_dimensions(path: Path) -> None:
+    """ITK's reader of MHA files trusts their number of dimensions, and an absurd one hangs or crashes it."""
+    if path.suffix.casefold() == ".mha":
+        with path.open("rb") as file:
+            stated = re.findall(rb"NDims\s*[=:]\s*(\S+)", file.read(HEADER_BYTES))
+        if not all(len(each) == 1 and each.isdigit() for each in stated):
+            raise InputError(f"{path.name}: its number of dimensions (NDims) is damaged. Export it again.")
 
 
 def _check_geometry(path: Path, header: sitk.ImageFileReader) -> None:

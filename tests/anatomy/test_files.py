@@ -116,6 +116,8 @@ def test_a_model_that_slicer_saved_in_ras_comes_back_in_lps(tmp_path, form, mark
         ("text.vtk", rb"POLYGONS \d+", b"POLYGONS 2000000000"),
         ("vtp", rb'NumberOfVerts="0"', b'NumberOfVerts="2147483647"'),
         ("mha", rb"ElementSpacing = \S+", b"ElementSpacing = 1e308"),
+        ("mha", rb"NDims = 3", b"NDims = -1"),
+        ("mha", rb"NDims = 3", b"NDims = 3\nNDims: 4294967295"),
     ],
 )
 def test_damage_that_would_crash_a_trusting_reader(tmp_path, form, old, new):
