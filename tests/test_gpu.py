@@ -42,6 +42,21 @@ def test_a_classifier_from_the_gpu_is_seeded_and_scores_and_explains_as_on_the_c
     assert same_weights(on_gpu, again)
 
 
+def test_folds_on_workers_that_share_the_gpu_score_as_on_one(tmp_path):
+    from mandible_ml.cross_validation import plan_folds, pool_folds
+    from studies.folds import run_folds
+
+    settings = ClassifierSettings(steps=20, batch_size=4, views=2, device="cuda")
+    folds = plan_folds(list(map(arch, range(36, 42))), np.arange(6) < 3, np.arange(6) % 3, settings)
+    shared, alone = (
+        pool_folds(run_folds(folds, checkpoints=tmp_path / str(count), workers=count, title="Folds"), 6)
+        for count in (3, 1)
+    )
+    assert np.ptp(shared.scores) > 0
+    np.testing.assert_array_equal(shared.scores, alone.scores)
+    assert list(shared.explanations) == list(range(6))
+
+
 @pytest.fixture(scope="module")
 def dinov2(tmp_path_factory):
     from transformers import Dinov2Config, Dinov2Model
@@ -123,6 +138,19 @@ def test_a_generator_from_the_gpu_is_seeded_and_draws_as_on_the_cpu(model, tmp_p
     on_gpu = drawn("first", "cuda")
     assert np.abs(on_gpu - drawn("first", "cpu")).mean() < 0.05 * on_gpu.std()
     np.testing.assert_array_equal(on_gpu, drawn("second", "cuda"))
+
+
+def test_the_copy_check_finds_copies_at_the_distances_of_the_cpu():
+    from cbct_synthesis.copies import nearest
+    from cbct_synthesis.settings import SynthesisSettings
+
+    pixels, patients = np.random.default_rng(0).integers(0, 255, (40, 64, 64), "u1"), np.arange(40)
+    asked = np.roll(pixels[:10, :, ::-1], 2, axis=1)
+    on_gpu, on_cpu = SynthesisSettings(device="cuda"), SynthesisSettings(device="cpu", mixed_precision=False)
+    assert nearest(asked, pixels, on_gpu).max() < 0.02
+    strangers = [nearest(asked, pixels, each, (patients[:10], patients)) for each in (on_gpu, on_cpu)]
+    assert strangers[0].min() > 0.5
+    np.testing.assert_allclose(*strangers, atol=0.01)
 
 
 def test_the_features_of_the_scores_are_those_of_the_cpu(dinov2):
