@@ -1,4 +1,4 @@
-"""Denoising against diffusers' own pipeline at 50 DDIM steps, and a training step against one that encodes its batch.
+"""Sampling against diffusers' own pipeline at 50 DDIM steps, and a training step against one that encodes its batch.
 
 ./run python benchmarks/cbct_speed.py [SAMPLES_FOR_EACH_VIEW]
 
@@ -66,23 +66,22 @@ def sampling(model: Model, folder: Path, test: ImageSet, count: int) -> list[tup
                 codes["tmjlab"].append(network.draw_codes(labels, torch.Generator().manual_seed(seed)))
         real = test.where(view=view)
         features, patients = encoder.features(real.pixels), pd.factorize(real.rows["patient"])[0]
-        scores = []
-        for batches in codes.values():
-            with timed("decoding"), network.autocast():
-                pixels = to_pixels(network.decode(torch.cat(batches)))
-            scores.append(score(features, encoder.features(pixels), patients))
+        with timed("diffusers decoding"):
+            scale = pipeline.vae.config.scaling_factor
+            plain = torch.cat([pipeline.vae.decode(batch / scale).sample for batch in codes["diffusers"]])
+        with timed("tmjlab decoding"), network.autocast():
+            own = network.decode(torch.cat(codes["tmjlab"]))
+        both = plain.mean(dim=1, keepdim=True), own
+        scores = [score(features, encoder.features(to_pixels(images)), patients) for images in both]
         rows.append(
             (f"KID ± SE of {count} {view} samples", *(f"{each.kid:.1f} ± {each.kid_se:.1f}" for each in scores), "")
         )
-    drawn = count * len(rows)
-    plain_s, own_s, decoding_s = (
-        seconds["diffusers"] / drawn,
-        seconds["tmjlab"] / drawn,
-        seconds["decoding"] / drawn / 2,
-    )
+    each_s = {name: total / (count * len(rows)) for name, total in seconds.items()}
+    plain_s, own_s = (each_s[name] + each_s[f"{name} decoding"] for name in ("diffusers", "tmjlab"))
     return [
-        compared("Denoising, a sample", plain_s, own_s),
-        compared("That, and the same decoder", plain_s + decoding_s, own_s + decoding_s),
+        compared("Denoising, a sample", each_s["diffusers"], each_s["tmjlab"]),
+        compared("A whole sample", plain_s, own_s),
+        compared("That, if diffusers decoded as tmjlab does", each_s["diffusers"] + each_s["tmjlab decoding"], own_s),
         *rows,
     ]
 
