@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import timing
 
-from studies.inference.groups import compare_groups
+from studies.inference.groups import group_tables
 from studies.inference.settings import StatisticsSettings
 
 TABLES, COMPARED = 1000, 100
@@ -40,7 +40,8 @@ def null_table(rng: np.random.Generator) -> pd.DataFrame:
 
 
 def fitted(tables: list[pd.DataFrame], *covariates: str) -> pd.DataFrame:
-    return compare_groups([(each, ["value"]) for each in tables], StatisticsSettings(covariates=covariates))
+    settings = StatisticsSettings(covariates=covariates)
+    return group_tables([(each, ["value"]) for each in tables], settings)["group_differences"]
 
 
 def main() -> None:

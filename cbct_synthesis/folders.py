@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from cbct_synthesis.settings import VIEWS
 from tmjlab.errors import InputError
-from tmjlab.files import write_text
+from tmjlab.files import require_empty, write_text
 from tmjlab.tables import read_table, write_table
 
 type Pixels = NDArray[np.uint8]  # [row, column] or [image, row, column]
@@ -55,8 +55,8 @@ def read_about(folder: Path) -> About | None:
 
 
 def require_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder}: already holds something. Choose a new or empty folder.")
+    """A folder may be shared whole, and a hidden file in it would go along unseen."""
+    require_empty(folder, of_hidden_too=True)
 
 
 def beside(folder: Path, suffix: str) -> Path:

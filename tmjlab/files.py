@@ -9,9 +9,9 @@ from pathlib import Path
 from tmjlab.errors import InputError
 
 
-def require_empty(folder: Path) -> None:
-    """It may be missing, or hold hidden files such as a file manager leaves."""
-    if folder.exists() and (not folder.is_dir() or any(not path.name.startswith(".") for path in folder.iterdir())):
+def require_empty(folder: Path, *, of_hidden_too: bool = False) -> None:
+    """It may be missing and, by default, hold hidden files such as a file manager leaves."""
+    if folder.exists() and (not folder.is_dir() or any(folder.glob("*" if of_hidden_too else "[!.]*"))):
         raise InputError(f"{folder}: holds files already, and none is replaced. Choose a new or empty folder.")
 
 

@@ -19,16 +19,11 @@ COVARIATE_COLUMNS = ["measure", "covariate", "contrast", *EFFECT, "people", "bas
 type Tested = Sequence[tuple[pd.DataFrame, Sequence[str]]]  # tables with `participant` and `group`, and their measures
 
 
-def compare_groups(tables: Tested, settings: StatisticsSettings) -> pd.DataFrame:
-    """One row for each measure and contrast.
+def group_tables(tables: Tested, settings: StatisticsSettings) -> dict[str, pd.DataFrame]:
+    """`group_differences`, with one row for each measure and contrast, and from the same fits any `covariate_effects`.
 
     `p_adjusted` is Holm's, over all the rows. A fit that fails has no numbers, and says why in `message`.
     """
-    return group_tables(tables, settings)["group_differences"]
-
-
-def group_tables(tables: Tested, settings: StatisticsSettings) -> dict[str, pd.DataFrame]:
-    """`group_differences` and, from the same fits, any `covariate_effects`."""
     rows = [
         {"measure": name, "basis": basis_of(part), **row}
         for table, measures in tables

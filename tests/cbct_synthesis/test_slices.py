@@ -168,7 +168,7 @@ def test_what_cannot_start_writes_nothing(cbct, tmp_path):
     for options, cause in (
         (["-o", tmp_path / "out"], "Nothing says where"),
         (["--at", "1,2", "-o", tmp_path / "out"], "not a point"),
-        (["--at", "0,0,0", "-o", tmp_path], "already holds"),
+        (["--at", "0,0,0", "-o", tmp_path], "holds files already"),
         (["--at", "0,0,0", "-o", tmp_path / "out", "--key", tmp_path / "out" / "key.csv"], "inside"),
         (["--at", "0,0,0", "-o", tmp_path / "out", "--key", tmp_path / "kept.csv"], "never replaced"),
     ):

@@ -16,7 +16,7 @@ from selenium.webdriver.support.ui import WebDriverWait
 
 from anatomy.meshes import enclosed_volume, from_polydata, to_polydata
 from anatomy.model import LENGTHS, REGIONS, SIDES
-from studies.inference.groups import compare_groups
+from studies.inference.groups import group_tables
 from studies.inference.outcomes import NUTRIENT_CHANGES, SHAPE_MEASURES
 from studies.inference.pca import component_tables
 from studies.inference.regressions import regress_on_shape
@@ -84,7 +84,7 @@ def tables():
         ),
         "saliency_regions": regions.assign(salient=(regions["region"] == "ramus") & (regions["group"] == CASES)),
         "saliency_people": PEOPLE.assign(grad_cam_agreement=0.9, likeness_to_untrained=0.1),
-        "group_differences": compare_groups([(shape, SHAPE_MEASURES)], StudySettings().statistics),
+        **group_tables([(shape, SHAPE_MEASURES)], StudySettings().statistics),
     }
     return made | component_tables(shape, LENGTHS) | {"regressions": regress_on_shape(made)}
 

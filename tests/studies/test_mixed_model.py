@@ -4,7 +4,7 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
 
-from studies.inference.groups import compare_groups, group_tables
+from studies.inference.groups import group_tables
 from studies.inference.settings import StatisticsSettings
 
 
@@ -25,7 +25,7 @@ def random_table(seed, people=20, between=3.0):
 
 
 def compare(table, **settings):
-    return compare_groups([(table, ["value"])], StatisticsSettings(**settings))
+    return group_tables([(table, ["value"])], StatisticsSettings(**settings))["group_differences"]
 
 
 def test_with_both_sides_it_is_the_t_test_on_each_persons_mean():
