@@ -54,6 +54,7 @@ dependencies:
   - calculix=2.23
   - firefox
   - geckodriver
+  - gtk3  # Firefox needs it even when headless, and its package does not ask for it
   - hypothesis=6
   - mypy=1.20
   - nbclient=0.11

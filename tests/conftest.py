@@ -1,4 +1,5 @@
 import locale
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -42,7 +43,9 @@ def browser(tmp_path_factory):
     options.set_preference("network.dns.disabled", True)
     options.set_preference("browser.download.folderList", 2)
     options.set_preference("browser.download.dir", str(downloads))
-    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as opened:
+    # Firefox would look for GTK and X11 only among the machine's own libraries.
+    environment = os.environ | {"LD_LIBRARY_PATH": f"{firefox.parent}:{Path(sys.prefix, 'lib')}"}
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver, env=environment)) as opened:
         opened.set_window_size(1200, 900)
         opened.downloads = downloads
         yield opened
